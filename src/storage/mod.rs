@@ -1,0 +1,4 @@
+//! Where inputs and outputs live.
+
+pub mod glob;
+pub mod remote;

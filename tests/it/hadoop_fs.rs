@@ -1,0 +1,1 @@
+//! The `hadoop fs` stand-in.

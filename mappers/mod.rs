@@ -1,7 +1,13 @@
 //! The bundled stage programs. They share the `streamrun` binary, which picks one by its `argv[0]`.
 
+mod common;
+mod split;
+mod sum;
+
 use std::ffi::OsString;
 use std::process::ExitCode;
+
+use common::stage::{self, Stage};
 
 pub struct Program {
     pub name: &'static str,
@@ -11,4 +17,8 @@ pub struct Program {
     pub main: fn(&[OsString]) -> ExitCode,
 }
 
-pub const PROGRAMS: &[Program] = &[];
+pub const PROGRAMS: &[Program] = &[program::<split::Split>(), program::<sum::Sum>()];
+
+const fn program<S: Stage>() -> Program {
+    Program { name: S::NAME, about: S::ABOUT, main: stage::main::<S> }
+}

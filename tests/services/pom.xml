@@ -22,5 +22,11 @@
         </exclusion>
       </exclusions>
     </dependency>
+    <!-- The mini cluster loads this, and does not declare it. -->
+    <dependency>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter-api</artifactId>
+      <version>5.13.3</version>
+    </dependency>
   </dependencies>
 </project>

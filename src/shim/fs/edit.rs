@@ -1,0 +1,57 @@
+//! `-mkdir`, `-touchz`, `-rm` and `-rmdir`.
+
+use std::io::ErrorKind;
+use std::time::SystemTime;
+
+use nix::errno::Errno;
+
+use super::arguments::Arguments;
+use super::shell::{Outcome, Shell};
+
+pub fn mkdir(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+    shell.each_place(args.operands, |place| {
+        Ok(match place.find()? {
+            Some(item) if !item.is_dir() => Err(place.error(Errno::ENOTDIR)),
+            _ if args.has("-p") => place.create_folders(),
+            Some(_) => Err(place.error(Errno::EEXIST)),
+            None => {
+                place.parent()?.open_folder()?.create_dir(place.name()).map_err(|error| place.error(error))
+            }
+        }?)
+    })
+}
+
+pub fn touchz(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+    shell.each_place(args.operands, |place| {
+        if place.find()?.is_some_and(|item| item.size() > 0) {
+            return Err(place.refusal("Not a zero-length file").into());
+        }
+        Ok(place.open_to_append()?.set_modified(SystemTime::now()).map_err(|error| place.error(error))?)
+    })
+}
+
+pub fn rm(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+    shell.ignores_missing = args.has("-f");
+    shell.each_item(args.operands, |shell, item| {
+        if item.is_dir() && !(args.has("-r") || args.has("-R")) {
+            return Err(item.place.error(Errno::EISDIR).into());
+        }
+        item.remove()?;
+        // Nobody may be reading, and the other paths must go all the same.
+        let _ = shell.print(&[b"Deleted ", &item.place.shown]);
+        Ok(())
+    })
+}
+
+pub fn rmdir(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+    shell.each_item(args.operands, |_, item| {
+        match item.place.parent()?.open_folder()?.remove_dir(item.place.name()) {
+            Err(error)
+                if error.kind() == ErrorKind::DirectoryNotEmpty && args.has("--ignore-fail-on-non-empty") =>
+            {
+                Ok(())
+            }
+            removed => Ok(removed.map_err(|error| item.place.error(error))?),
+        }
+    })
+}

@@ -1,0 +1,131 @@
+//! The local folder that stands for HDFS.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+use nix::unistd::{Uid, User};
+
+use super::address::{Address, Scheme};
+use super::place::{PathError, Place};
+use crate::storage::glob;
+
+pub struct Root {
+    dir: Arc<Dir>,
+    path: PathBuf,
+    /// Where relative paths start, below the root.
+    home: PathBuf,
+}
+
+impl Root {
+    /// The environment variable that names the root.
+    pub const VARIABLE: &str = "STREAMRUN_HDFS_ROOT";
+
+    /// Opens this user's root. It and the home folder in it are made if they are missing.
+    pub fn open() -> io::Result<Self> {
+        let path = configured_path()?;
+        Self::open_at(&path, &user_name()).map_err(|error| {
+            let message = format!("cannot keep HDFS in {}: {error}; set {}", path.display(), Self::VARIABLE);
+            io::Error::new(error.kind(), message)
+        })
+    }
+
+    pub(super) fn open_at(path: &Path, user: &str) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        let path = path.canonicalize()?;
+        if path.parent().is_none() {
+            return Err(io::Error::other("it would hold the whole machine"));
+        }
+        let dir = Dir::open_ambient_dir(&path, ambient_authority())?;
+        let home = Path::new("user").join(user);
+        // Whatever is in the home folder's way is reported when it is used, and can still be removed.
+        let _ = dir.create_dir_all(&home);
+        Ok(Self { dir: Arc::new(dir), path, home })
+    }
+
+    /// The folder itself: absolute, and with no links in it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What `address` names, taken literally.
+    pub(super) fn place(&self, address: Address<'_>) -> Result<Place, PathError> {
+        let mut tidy = address.path.to_vec();
+        tidy.dedup_by(|a, b| *a == b'/' && *b == b'/');
+        if tidy.len() > 1 {
+            tidy.pop_if(|last| *last == b'/');
+        }
+        let shown = [address.prefix, &tidy].concat();
+        let path = Path::new(OsStr::from_bytes(&tidy));
+        match address.scheme {
+            _ if tidy.is_empty() => Err(PathError::refusal(&shown, "The path is empty")),
+            Scheme::Other => {
+                Err(PathError::refusal(&shown, "Only hdfs: and local file: paths are supported"))
+            }
+            Scheme::File => Ok(Place::local(path.to_owned(), shown)),
+            Scheme::Hdfs => match self.below(path) {
+                Some(path) => Ok(Place::confined(Arc::clone(&self.dir), path, shown)),
+                None => Err(PathError::refusal(&shown, "Invalid path name: it leads above /")),
+            },
+        }
+    }
+
+    /// The places that the glob `address` may stand for, in name order. They need not exist.
+    pub(super) fn candidates(&self, address: Address<'_>) -> Result<Vec<Place>, PathError> {
+        let paths = glob::expand(address.path, &mut |folder| {
+            let path = if folder.is_empty() { b"." } else { folder };
+            match self.place(Address { path, ..address }).and_then(|folder| folder.names()) {
+                Err(error) if error.is_missing() => Ok(Vec::new()),
+                names => names.map_err(PathError::into_cause),
+            }
+        });
+        let paths = paths.map_err(|error| PathError::new(&[address.prefix, address.path].concat(), error))?;
+        paths.iter().map(|path| self.place(Address { path, ..address })).collect()
+    }
+
+    /// Resolves `..` by name alone, as HDFS does.
+    fn below(&self, path: &Path) -> Option<PathBuf> {
+        let mut below = if path.is_absolute() { PathBuf::new() } else { self.home.clone() };
+        for component in path.components() {
+            match component {
+                Component::Normal(name) => below.push(name),
+                Component::ParentDir if !below.pop() => return None,
+                _ => {}
+            }
+        }
+        Some(if below.as_os_str().is_empty() { ".".into() } else { below })
+    }
+}
+
+fn configured_path() -> io::Result<PathBuf> {
+    if let Some(path) = env::var_os(Root::VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from) {
+        if path.is_relative() {
+            let message = format!("{} must be an absolute path, not {}", Root::VARIABLE, path.display());
+            return Err(io::Error::other(message));
+        }
+        return Ok(path);
+    }
+    let absolute = |path: &PathBuf| path.is_absolute();
+    let data = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(absolute);
+    let data = data.or_else(|| Some(env::home_dir().filter(absolute)?.join(".local/share")));
+    data.map(|data| data.join("streamrun/hdfs"))
+        .ok_or_else(|| io::Error::other(format!("there is no home folder; set {}", Root::VARIABLE)))
+}
+
+fn user_name() -> String {
+    let mut named = ["HADOOP_USER_NAME", "USER"].into_iter().filter_map(|name| env::var(name).ok());
+    named
+        .find(|name| Path::new(name).file_name() == Some(name.as_ref()))
+        .unwrap_or_else(|| owner_name(Uid::current()))
+}
+
+pub(super) fn owner_name(uid: Uid) -> String {
+    User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
+}

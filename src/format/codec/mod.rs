@@ -1,6 +1,30 @@
 //! Compression formats.
 
-use std::io::{self, Read, Write};
+mod bzip2_blocks;
+mod decoder;
+mod deflate;
+mod framed;
+mod members;
+mod packer;
+#[cfg(test)]
+pub(super) mod tests;
+mod workers;
+mod writer;
+
+use std::io::{self, BufReader, Read, Write};
+
+pub(super) use self::bzip2_blocks::Bzip2Blocks;
+use self::decoder::Decoder;
+pub use self::packer::Packer;
+use self::writer::PieceWriter;
+use super::record::malformed;
+
+/// How many stored bytes are read at a time.
+const READ_SIZE: usize = 64 << 10;
+
+/// Suffixes of packed formats that must not be mistaken for text.
+const UNSUPPORTED_SUFFIXES: &str = ".7z .br .bz .bzip2 .gzip .lz .lzma .lzo .lzo_deflate .rar .sz .tar .tbz .tbz2 \
+                                    .tgz .txz .tzst .xz .Z .zip .zlib .zstd .zz";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
@@ -18,51 +42,88 @@ pub trait Compressor: Write + Send {
 }
 
 impl Codec {
+    pub const ALL: [Self; 6] = [Self::Gzip, Self::Bzip2, Self::Deflate, Self::Zstd, Self::Snappy, Self::Lz4];
+
     /// The codec that a file name's suffix stands for. A packed format that is not supported is an error.
     pub fn of_file(name: &[u8]) -> io::Result<Option<Self>> {
-        todo!()
+        let Some(dot) = memchr::memrchr(b'.', name) else { return Ok(None) };
+        let is_suffix = |suffix: &str| name[dot..].eq_ignore_ascii_case(suffix.as_bytes());
+        if let Some(suffix) = UNSUPPORTED_SUFFIXES.split(' ').find(|suffix| is_suffix(suffix)) {
+            return Err(malformed(format!(
+                "{suffix} files are not supported; unpack the file first, or use one of {}",
+                Self::ALL.map(Self::suffix).join(", ")
+            )));
+        }
+        Ok(Self::ALL.into_iter().find(|codec| is_suffix(codec.suffix())))
     }
 
     /// From a full or a simple Java class name, or a short one such as `gzip`.
     pub fn from_class(name: &str) -> Option<Self> {
-        todo!()
+        let name = name.trim();
+        let name = name.strip_prefix("org.apache.hadoop.io.compress.").unwrap_or(name).to_ascii_lowercase();
+        match name.strip_suffix("codec").unwrap_or(&name) {
+            "default" => Some(Self::Deflate),
+            "zstandard" => Some(Self::Zstd),
+            short => {
+                Self::ALL.into_iter().find(|codec| short == codec.name() || short == &codec.suffix()[1..])
+            }
+        }
     }
 
     pub fn class_name(self) -> &'static str {
-        todo!()
+        match self {
+            Self::Gzip => "org.apache.hadoop.io.compress.GzipCodec",
+            Self::Bzip2 => "org.apache.hadoop.io.compress.BZip2Codec",
+            Self::Deflate => "org.apache.hadoop.io.compress.DefaultCodec",
+            Self::Zstd => "org.apache.hadoop.io.compress.ZStandardCodec",
+            Self::Snappy => "org.apache.hadoop.io.compress.SnappyCodec",
+            Self::Lz4 => "org.apache.hadoop.io.compress.Lz4Codec",
+        }
     }
 
     /// With its dot.
     pub fn suffix(self) -> &'static str {
-        todo!()
+        match self {
+            Self::Gzip => ".gz",
+            Self::Bzip2 => ".bz2",
+            Self::Deflate => ".deflate",
+            Self::Zstd => ".zst",
+            Self::Snappy => ".snappy",
+            Self::Lz4 => ".lz4",
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Gzip => "gzip",
+            Self::Bzip2 => "bzip2",
+            Self::Deflate => "deflate",
+            Self::Zstd => "zstd",
+            Self::Snappy => "snappy",
+            Self::Lz4 => "lz4",
+        }
     }
 
     /// Reads every member of a stream. Damage and truncation are errors.
     pub fn reader<'a>(self, stored: Box<dyn Read + Send + 'a>) -> io::Result<Box<dyn Read + Send + 'a>> {
-        todo!()
+        Ok(Box::new(decoder::reading(Decoder::new(self)?, BufReader::with_capacity(READ_SIZE, stored))))
     }
 
     /// The bytes written do not depend on `threads`, nor on how the input is cut into writes.
     pub fn writer<'a>(self, file: Box<dyn Write + Send + 'a>, threads: usize) -> Box<dyn Compressor + 'a> {
-        todo!()
+        Box::new(PieceWriter::new(self, file, threads))
     }
 
     /// Compresses and decompresses many small whole streams, without setting up for each.
     pub fn packer(self) -> Packer {
-        todo!()
-    }
-}
-
-pub struct Packer {}
-
-impl Packer {
-    /// Appends `plain` as one whole stream.
-    pub fn compress(&mut self, plain: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
-        todo!()
+        Packer::new(self)
     }
 
-    /// Appends what `stored` holds. More than `limit` bytes are an error.
-    pub fn decompress(&mut self, stored: &[u8], limit: usize, out: &mut Vec<u8>) -> io::Result<()> {
-        todo!()
+    fn damaged(self, offset: u64, cause: impl std::fmt::Display) -> io::Error {
+        malformed(format!("the {} data is damaged near byte {offset}: {cause}", self.name()))
+    }
+
+    fn truncated(self, length: u64) -> io::Error {
+        malformed(format!("the {} data is truncated: it ends unexpectedly at byte {length}", self.name()))
     }
 }

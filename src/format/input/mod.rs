@@ -1,30 +1,31 @@
 //! Reading the records of one split of one file.
+//!
+//! A split owns each record that follows a line end, delimiter or XML end mark within its range, and the
+//! first split owns the first record. So a split reads past its end, and passes over its own start.
 
-use std::fs::File;
+mod ending;
+mod header;
+mod source;
+mod splits;
+#[cfg(test)]
+mod tests;
+mod text;
+mod window;
+mod xml;
+
 use std::io::{self, Read};
 use std::ops::Range;
 
+use self::ending::Ending;
+use self::header::AfterHeader;
+pub use self::source::Source;
+use self::text::TextReader;
+use self::window::Window;
 use super::codec::Codec;
-use super::kind::Schema;
+use super::kind::{Kind, Schema};
 use super::lines::FieldCut;
 use super::record::RecordSink;
-
-/// The stored bytes of one input, wherever they are.
-pub trait Source: Sync {
-    /// Reads from `wanted.start` to the end of the input. `wanted.end` only says how far to read ahead.
-    fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>>;
-
-    /// The local file that holds these bytes at these offsets, if there is one.
-    fn file(&self) -> Option<&File> {
-        None
-    }
-}
-
-impl Source for Vec<u8> {
-    fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
-        Ok(Box::new(self.get(wanted.start as usize..).unwrap_or_default()))
-    }
-}
+use super::sequence;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum InputFormat {
@@ -62,24 +63,13 @@ pub struct Reader {
 impl Reader {
     /// The types of the records in `source`. Only SequenceFiles are opened to find out.
     pub fn schema(&self, source: &dyn Source) -> io::Result<Schema> {
-        todo!()
-    }
-
-    /// Cuts a file of `length` stored bytes into ranges of about `split_size`, as Hadoop does; the last
-    /// may be 10% larger. A file that cannot be split, or is empty, is one range.
-    pub fn splits(
-        &self,
-        source: &dyn Source,
-        codec: Option<Codec>,
-        length: u64,
-        split_size: u64,
-    ) -> io::Result<Vec<Range<u64>>> {
-        todo!()
-    }
-
-    /// Whether `source` may be cut at any multiple of a split size, for input of a length not yet known.
-    pub fn splits_anywhere(&self, source: &dyn Source, split_size: u64) -> io::Result<bool> {
-        todo!()
+        match self.format_of(source)? {
+            InputFormat::Sequence { as_text: false } => sequence::schema(source),
+            InputFormat::Sequence { as_text: true } | InputFormat::KeyValue(_) | InputFormat::Xml { .. } => {
+                Ok(Schema::TEXT)
+            }
+            _ => Ok(Schema { key: Kind::Long, value: Kind::Text }),
+        }
     }
 
     /// Passes on the records that belong to `range`, and returns how many there were.
@@ -91,6 +81,49 @@ impl Reader {
         range: Range<u64>,
         sink: &mut dyn RecordSink,
     ) -> io::Result<u64> {
-        todo!()
+        let is_first = range.start == 0;
+        let header = if is_first { self.skip_header } else { 0 };
+        match self.format_of(source)? {
+            &InputFormat::Sequence { as_text } => AfterHeader::pass(header, sink, |sink| {
+                sequence::read(source, range, as_text, self.max_record, sink)
+            }),
+            InputFormat::Xml { begin, end } => AfterHeader::pass(header, sink, |sink| {
+                let window = Window::open(source, codec, range)?;
+                xml::read(window, is_first, begin, end, self.max_record, sink)
+            }),
+            InputFormat::NLine(_) => {
+                // These ranges are whole lines, so the line after the last line end is not theirs.
+                let window = Window::open(source, codec, range.start..range.end.saturating_sub(1))?;
+                TextReader::new(self, window, sink).read(header)
+            }
+            _ => {
+                let window = Window::open(source, codec, range)?;
+                TextReader::new(self, window, sink).read(if is_first { header } else { 1 })
+            }
+        }
+    }
+
+    /// The format, with `Auto` decided.
+    fn format_of(&self, source: &dyn Source) -> io::Result<&InputFormat> {
+        if self.format != InputFormat::Auto {
+            return Ok(&self.format);
+        }
+        let mut magic = Vec::new();
+        source.open(0..4)?.take(4).read_to_end(&mut magic)?;
+        // The version byte tells a SequenceFile from text that starts with the same letters.
+        Ok(match magic[..] {
+            [b'S', b'E', b'Q', ..=6] => &InputFormat::Sequence { as_text: false },
+            _ => &InputFormat::Text { delimiter: None },
+        })
+    }
+
+    /// What ends a text record.
+    fn ending(&self) -> Ending<'_> {
+        match &self.format {
+            InputFormat::Text { delimiter: Some(delimiter) } if !delimiter.is_empty() => {
+                Ending::delimiter(delimiter)
+            }
+            _ => Ending::Line,
+        }
     }
 }

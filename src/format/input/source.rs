@@ -1,0 +1,22 @@
+//! Where an input's bytes come from.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+
+/// The stored bytes of one input, wherever they are.
+pub trait Source: Sync {
+    /// Reads from `wanted.start` to the end of the input. `wanted.end` only says how far to read ahead.
+    fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>>;
+
+    /// The local file that holds these bytes at these offsets, if there is one.
+    fn file(&self) -> Option<&File> {
+        None
+    }
+}
+
+impl Source for Vec<u8> {
+    fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
+        Ok(Box::new(self.get(wanted.start as usize..).unwrap_or_default()))
+    }
+}

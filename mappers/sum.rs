@@ -2,6 +2,7 @@
 
 use std::num::IntErrorKind;
 
+use super::common::decimal::small_natural;
 use super::common::failure::{Cause, Failure};
 use super::common::groups::{self, Fold};
 use super::common::input::Input;
@@ -45,15 +46,6 @@ impl Fold for Total {
         };
         output.record(key, text.as_bytes())
     }
-}
-
-#[inline]
-fn small_natural(text: &[u8]) -> Option<u64> {
-    if !(1..=18).contains(&text.len()) {
-        return None;
-    }
-    text.iter()
-        .try_fold(0, |number, byte| byte.is_ascii_digit().then(|| number * 10 + u64::from(byte - b'0')))
 }
 
 fn any_integer(text: &[u8]) -> Result<i128, Cause> {

@@ -13,8 +13,10 @@ pub enum Failure {
     Read(io::Error),
     #[error("cannot write the output: {0}")]
     Write(io::Error),
-    #[error("{0}")]
-    Row(String),
+    #[error("`{text}`: {cause}")]
+    Row { text: String, cause: Cause },
+    #[error("{place}: {failure}")]
+    At { place: String, failure: Box<Failure> },
 }
 
 impl Failure {
@@ -29,6 +31,6 @@ impl Failure {
                 _ => quoted.push(character),
             }
         }
-        Self::Row(format!("`{quoted}{cut}`: {cause}"))
+        Self::Row { text: quoted + cut, cause }
     }
 }

@@ -1,5 +1,6 @@
 //! Buffered standard output.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
@@ -24,6 +25,11 @@ impl Output {
         self.bytes(b"\t")?;
         self.bytes(value)?;
         self.bytes(b"\n")
+    }
+
+    pub fn display(&mut self, key: &[u8], value: impl Display) -> Result<(), Failure> {
+        self.bytes(key)?;
+        writeln!(self.0, "\t{value}").map_err(Failure::Write)
     }
 
     /// Writes a block that is large already, without copying it.

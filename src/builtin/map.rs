@@ -1,0 +1,74 @@
+//! The classes that take one record at a time.
+
+use std::io;
+
+use super::Properties;
+use super::java_regex::{JavaRegex, Searcher};
+use super::step::{Content, Output, Step};
+use crate::format::kind::{Kind, quoted};
+use crate::format::record::malformed;
+
+const PATTERN: &str = "mapreduce.mapper.regex";
+const GROUP: &str = "mapreduce.mapper.regexmapper..group";
+
+pub struct Identity;
+
+impl Step for Identity {
+    fn take(&mut self, key: &[u8], value: &[u8], times: u64, out: &mut Output<'_>) -> io::Result<()> {
+        out.emit(key, value, times)
+    }
+}
+
+pub struct Inverse;
+
+impl Step for Inverse {
+    fn take(&mut self, key: &[u8], value: &[u8], times: u64, out: &mut Output<'_>) -> io::Result<()> {
+        out.emit(value, key, times)
+    }
+}
+
+/// Counts each word of the value once.
+pub struct Tokens(pub Content);
+
+impl Step for Tokens {
+    fn take(&mut self, _key: &[u8], value: &[u8], times: u64, out: &mut Output<'_>) -> io::Result<()> {
+        let text = self.0.of(value)?;
+        // Rust's ASCII white space is exactly the delimiters of Java's StringTokenizer.
+        let words = text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        (0..times).try_for_each(|_| words.clone().try_for_each(|word| out.emit(word, b"1", 1)))
+    }
+}
+
+pub fn configured_regex(property: Properties<'_>) -> Result<JavaRegex, String> {
+    let pattern = property(PATTERN).ok_or_else(|| format!("set its pattern with -D {PATTERN}=PATTERN"))?;
+    let group = property(GROUP).map_or(Ok(0), |group| {
+        (String::from_utf8_lossy(&group).trim().parse())
+            .map_err(|_| format!("{GROUP} must be a group's number, not {}", quoted(&group)))
+    })?;
+    str::from_utf8(&pattern)
+        .map_err(|cause| cause.to_string())
+        .and_then(|pattern| JavaRegex::new(pattern, group))
+        .map_err(|cause| format!("cannot use {PATTERN}={}: {cause}", String::from_utf8_lossy(&pattern)))
+}
+
+/// Counts each match in the value once.
+pub struct Matches {
+    searcher: Searcher,
+    value: Content,
+}
+
+impl Matches {
+    pub fn new(regex: &JavaRegex, value: Kind) -> Self {
+        Self { searcher: regex.searcher(), value: Content::new(value) }
+    }
+}
+
+impl Step for Matches {
+    fn take(&mut self, _key: &[u8], value: &[u8], times: u64, out: &mut Output<'_>) -> io::Result<()> {
+        let text = self.value.of(value)?;
+        let no_group = || malformed(format!("the chosen group takes no part in a match in {}", quoted(text)));
+        (0..times).try_for_each(|_| {
+            self.searcher.try_for_each(text, |group| out.emit(group.ok_or_else(no_group)?, b"1", 1))
+        })
+    }
+}

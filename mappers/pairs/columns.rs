@@ -1,7 +1,7 @@
 //! What a row's two cells must hold.
 
 use super::cells::{Row, Separator};
-use crate::mappers::common::decimal::{Decimal, cut};
+use crate::mappers::common::decimal::{Decimal, NOT_A_NUMBER, cut};
 use crate::mappers::common::failure::Cause;
 use crate::mappers::common::ids::parse_id;
 
@@ -86,12 +86,16 @@ fn may_be_spaced(row: Row) -> bool {
 fn respell(value: &[u8], plain: &mut Vec<u8>) -> Result<(), Cause> {
     plain.clear();
     let rest = value.strip_prefix("\u{2212}".as_bytes()).inspect(|_| plain.push(b'-')).unwrap_or(value);
-    if let Some((whole, [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'])) = cut(rest, |byte| byte == b',')
-        && !matches!(whole, b"0" | b"-0")
-    {
-        return Err(
-            "the comma may mark decimals or thousands; write the number with a point and no grouping",
-        );
+    match cut(rest, |byte| byte == b',') {
+        None | Some((b"0" | b"-0", [_, ..])) => {}
+        Some(([.., b'0'..=b'9'], [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'])) => {
+            return Err(
+                "the comma may mark decimals or thousands; write the number with a point and no grouping",
+            );
+        }
+        Some(([.., b'0'..=b'9'], [b'0'..=b'9', ..])) => {}
+        // In `a;,64` the comma may be the separator.
+        Some(_) => return Err(NOT_A_NUMBER),
     }
     plain.extend(rest.iter().map(|&byte| if byte == b',' { b'.' } else { byte }));
     Ok(())

@@ -219,6 +219,7 @@ fn pairs_refuses_a_bad_row_even_at_the_start() {
     for (program, row, cause) in [
         (SCORES, "tom\t8o", "not a number"),
         (SCORES, "tom\teighty", "not a number"),
+        (SCORES, "tom&nbsp;,64", "not a number"),
         (SCORES, "tom N/A", "not a number"),
         (SCORES, "name\t8o", "not a number"),
         (SCORES, "tom", "value is missing"),

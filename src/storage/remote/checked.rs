@@ -1,0 +1,118 @@
+//! The rules that all stores share: tidy paths, what may be overwritten, and errors that name the URL.
+
+use std::collections::BTreeSet;
+use std::io::{self, ErrorKind, Read};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::{Entry, SUCCESS, Store, Upload, at, invalid, output_exists};
+
+pub struct Checked {
+    root: String,
+    store: Box<dyn Store>,
+}
+
+impl Checked {
+    pub fn new(root: String, store: Box<dyn Store>) -> Self {
+        Self { root, store }
+    }
+
+    /// Calls `action` with the tidied path and its URL.
+    fn with<T>(&self, path: &str, action: impl FnOnce(&str, String) -> io::Result<T>) -> io::Result<T> {
+        let path = tidy(path);
+        let url = format!("{}{path}", self.root);
+        action(&path, url.clone()).map_err(|error| at(&url, error))
+    }
+}
+
+impl Store for Checked {
+    fn stat(&self, path: &str) -> io::Result<Option<Entry>> {
+        self.with(path, |path, _| self.store.stat(path))
+    }
+
+    fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
+        self.with(path, |path, _| self.store.list(path))
+    }
+
+    fn open(&self, path: &str, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+        self.with(path, |path, url| {
+            Ok(Box::new(NamedReader { url, reader: self.store.open(path, wanted)? }) as _)
+        })
+    }
+
+    fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>> {
+        self.with(path, |path, url| {
+            if path == "/" {
+                return Err(invalid("the root of a store cannot be an output; name a folder in it"));
+            }
+            match self.store.stat(path)? {
+                Some(_) if !overwrite => return Err(output_exists()),
+                Some(old) if !old.is_dir => {
+                    let message = "this is a file, and only a folder can be overwritten";
+                    return Err(io::Error::new(ErrorKind::NotADirectory, message));
+                }
+                _ => {}
+            }
+            let upload = self.store.begin(path, overwrite)?;
+            Ok(Box::new(CheckedUpload { url, upload, unfinished: Mutex::default() }) as _)
+        })
+    }
+}
+
+/// Resolves `//`, `.` and `..` by the text alone, as Hadoop does.
+fn tidy(path: &str) -> String {
+    let mut names = Vec::new();
+    for name in path.split('/') {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop()),
+            _ => names.push(name),
+        }
+    }
+    format!("/{}", names.join("/"))
+}
+
+struct NamedReader {
+    url: String,
+    reader: Box<dyn Read + Send>,
+}
+
+impl Read for NamedReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.reader.read(buffer).map_err(|error| at(&self.url, error))
+    }
+}
+
+struct CheckedUpload {
+    url: String,
+    upload: Box<dyn Upload>,
+    unfinished: Mutex<BTreeSet<String>>,
+}
+
+impl CheckedUpload {
+    fn unfinished(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.unfinished.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Upload for CheckedUpload {
+    fn add(&self, name: &str, file: &Path) -> io::Result<()> {
+        if name == SUCCESS || name.split('/').any(|part| matches!(part, "" | "." | "..")) {
+            return Err(at(&self.url, invalid(format!("{name:?} cannot name a file of an output"))));
+        }
+        self.unfinished().insert(name.to_owned());
+        self.upload.add(name, file).map_err(|error| at(&format!("{}/{name}", self.url), error))?;
+        self.unfinished().remove(name);
+        Ok(())
+    }
+
+    fn commit(self: Box<Self>, marker: bool) -> io::Result<()> {
+        let unfinished = self.unfinished().pop_first();
+        match unfinished {
+            Some(name) => Err(io::Error::other(format!("{name} was not uploaded, so nothing is published"))),
+            None => self.upload.commit(marker),
+        }
+        .map_err(|error| at(&self.url, error))
+    }
+}

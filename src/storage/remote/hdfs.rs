@@ -1,0 +1,277 @@
+//! HDFS. An output is written in a hidden sibling folder, and published by a rename.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use hdfs_native::client::FileStatus;
+use hdfs_native::file::FileReader;
+use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
+
+use super::properties::Properties;
+use super::runtime::{self, block_on};
+use super::{Entry, SUCCESS, Store, Upload, at, invalid, output_exists, reader};
+
+const DEFAULT_PORT: u16 = 8020;
+const WRITE_PIECE: u64 = 4 << 20;
+
+#[derive(Clone)]
+pub struct Hdfs {
+    client: Client,
+    /// How long one operation may take, with the client's own retries and failovers.
+    patience: Duration,
+}
+
+impl Hdfs {
+    pub fn connect(authority: &str, job: &[(String, String)]) -> io::Result<Self> {
+        let properties = Properties::load(job)?;
+        // The sum leaves time to turn from a silent name node or data node to another.
+        let patience = properties.timeout("ipc.client.rpc-timeout.ms", Duration::from_secs(120))?
+            + properties.timeout("dfs.client.socket-timeout", Duration::from_secs(60))?;
+        let client = ClientBuilder::new()
+            .with_url(name_service(authority, &properties)?)
+            .with_config(properties.0)
+            .with_io_runtime(runtime::handle()?.clone())
+            .build()
+            .map_err(explain)?;
+        Ok(Self { client, patience })
+    }
+
+    async fn call<T>(&self, operation: impl Future<Output = Result<T, HdfsError>>) -> io::Result<T> {
+        match tokio::time::timeout(self.patience, operation).await {
+            Ok(result) => result.map_err(explain),
+            Err(_) => Err(io::Error::new(
+                ErrorKind::TimedOut,
+                format!("HDFS gave no answer in {:?}", self.patience),
+            )),
+        }
+    }
+
+    async fn entry(&self, path: &str) -> io::Result<Option<Entry>> {
+        Ok(if_found(self.call(self.client.get_file_info(path)).await)?.map(entry))
+    }
+
+    async fn write(&self, path: &str, mut content: impl Read) -> io::Result<()> {
+        let options = WriteOptions::default().overwrite(true);
+        let mut writer = self.call(self.client.create(path, options)).await?;
+        loop {
+            let mut piece = Vec::with_capacity(WRITE_PIECE as usize);
+            if content.by_ref().take(WRITE_PIECE).read_to_end(&mut piece)? == 0 {
+                return self.call(writer.close()).await;
+            }
+            self.call(writer.write_bytes(piece.into())).await?;
+        }
+    }
+
+    /// Fails with `AlreadyExists` if anything is at `to`, even an empty folder.
+    async fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        self.call(self.client.rename(from, to, false)).await
+    }
+
+    fn remove(&self, path: &str) {
+        runtime::clean_up(&format!("{path} on HDFS"), async {
+            self.call(self.client.delete(path, true)).await.map(drop)
+        });
+    }
+}
+
+/// The URL to connect to, with the defaults that Hadoop would fill in.
+fn name_service(authority: &str, properties: &Properties) -> io::Result<String> {
+    let default = || properties.get("fs.defaultFS")?.strip_prefix("hdfs://")?.split('/').next();
+    let authority = Some(authority).filter(|name| !name.is_empty()).or_else(default).ok_or_else(|| {
+        invalid("no name node: write hdfs://HOST:PORT/, or set fs.defaultFS or HADOOP_CONF_DIR")
+    })?;
+    let has_port = authority.contains(':') && !authority.ends_with(']');
+    if has_port || properties.get(&format!("dfs.ha.namenodes.{authority}")).is_some() {
+        Ok(format!("hdfs://{authority}"))
+    } else {
+        Ok(format!("hdfs://{authority}:{DEFAULT_PORT}"))
+    }
+}
+
+fn explain(error: HdfsError) -> io::Error {
+    let kind = match &error {
+        HdfsError::FileNotFound(_) => return io::Error::new(ErrorKind::NotFound, "no such file"),
+        HdfsError::AlreadyExists(_) => ErrorKind::AlreadyExists,
+        HdfsError::PermissionDenied(text) if text.contains("(is not a directory)") => {
+            ErrorKind::NotADirectory
+        }
+        HdfsError::PermissionDenied(_) => ErrorKind::PermissionDenied,
+        HdfsError::IOError(cause) if cause.kind() == ErrorKind::TimedOut => ErrorKind::TimedOut,
+        _ => ErrorKind::Other,
+    };
+    // The server's stack trace follows the first line.
+    io::Error::new(kind, error.to_string().lines().next().unwrap_or_default())
+}
+
+fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn entry(status: FileStatus) -> Entry {
+    Entry {
+        name: status.path.rsplit('/').next().unwrap_or_default().to_owned(),
+        is_dir: status.isdir,
+        length: status.length as u64,
+        version: status.modification_time.to_string(),
+    }
+}
+
+impl Store for Hdfs {
+    fn stat(&self, path: &str) -> io::Result<Option<Entry>> {
+        block_on(self.entry(path))
+    }
+
+    fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
+        block_on(async {
+            let listing = self.client.list_status_iter(path, false);
+            let mut entries = Vec::new();
+            loop {
+                let next = self.call(async { listing.next().await.transpose() }).await;
+                // A folder that goes away between pages is an error, not a short listing.
+                match if entries.is_empty() { if_found(next)?.flatten() } else { next? } {
+                    Some(status) if status.path != path => entries.push(entry(status)),
+                    _ => return Ok(entries),
+                }
+            }
+        })
+    }
+
+    fn open(&self, path: &str, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+        let file = block_on(async {
+            let opened = entry(self.call(self.client.get_file_info(path)).await?);
+            if opened.is_dir {
+                return Err(ErrorKind::IsADirectory.into());
+            }
+            let blocks = self.call(self.client.read(path)).await?;
+            Ok(OpenFile { hdfs: self.clone(), path: path.to_owned(), opened, blocks })
+        })?;
+        let length = file.blocks.file_length() as u64;
+        reader::open(Arc::new(file), length, wanted)
+    }
+
+    fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>> {
+        let (parent, _) = path.rsplit_once('/').unwrap_or_default();
+        let folder = format!("{parent}/.streamrun-{:016x}", fastrand::u64(..));
+        block_on(self.call(self.client.mkdirs(&folder, 0o777, true)))?;
+        Ok(Box::new(Staging {
+            hdfs: self.clone(),
+            folder,
+            output: path.to_owned(),
+            overwrite,
+            top_names: Mutex::default(),
+        }))
+    }
+}
+
+struct OpenFile {
+    hdfs: Hdfs,
+    path: String,
+    opened: Entry,
+    blocks: FileReader,
+}
+
+impl reader::Source for Arc<OpenFile> {
+    async fn fetch(self, range: Range<u64>) -> io::Result<Bytes> {
+        let read = self.blocks.read_range(range.start as usize, (range.end - range.start) as usize);
+        let piece = self.hdfs.call(read).await;
+        // The blocks of a replaced file stay readable for a while, so only the name node can tell.
+        if self.hdfs.entry(&self.path).await?.as_ref() == Some(&self.opened) {
+            piece
+        } else {
+            Err(reader::changed())
+        }
+    }
+}
+
+struct Staging {
+    hdfs: Hdfs,
+    folder: String,
+    output: String,
+    overwrite: bool,
+    /// What `folder` should hold directly.
+    top_names: Mutex<BTreeSet<String>>,
+}
+
+impl Staging {
+    async fn publish(&self) -> io::Result<()> {
+        match self.hdfs.rename(&self.folder, &self.output).await {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(output_exists()),
+            other => other,
+        }
+    }
+
+    /// HDFS cannot exchange two folders, so the old one waits at `aside` until the new one is in place.
+    async fn replace(&self, aside: &str) -> io::Result<()> {
+        let stranded = |error: io::Error| {
+            io::Error::new(error.kind(), format!("{error}; if the old output is gone, look in {aside}"))
+        };
+        self.hdfs.rename(&self.output, aside).await.map_err(stranded)?;
+        let Err(error) = self.publish().await else { return Ok(()) };
+        match self.hdfs.rename(aside, &self.output).await {
+            Ok(()) => Err(error),
+            Err(_) => Err(stranded(error)),
+        }
+    }
+}
+
+impl Upload for Staging {
+    fn add(&self, name: &str, file: &Path) -> io::Result<()> {
+        let content = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
+        let top_name = name.split('/').next().unwrap_or_default().to_owned();
+        self.top_names.lock().unwrap_or_else(PoisonError::into_inner).insert(top_name);
+        block_on(self.hdfs.write(&format!("{}/{name}", self.folder), content))
+    }
+
+    fn commit(self: Box<Self>, marker: bool) -> io::Result<()> {
+        // Writing makes missing folders, so a staging folder that was deleted could come back half full.
+        let mut expected = self.top_names.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        for entry in self.hdfs.list(&self.folder)? {
+            expected.remove(&entry.name);
+        }
+        if let Some(name) = expected.first() {
+            return Err(io::Error::other(format!("{}/{name} was removed while the job ran", self.folder)));
+        }
+        if marker {
+            block_on(self.hdfs.write(&format!("{}/{SUCCESS}", self.folder), io::empty()))?;
+        }
+        if !self.overwrite || !self.hdfs.stat(&self.output)?.is_some_and(|old| old.is_dir) {
+            return block_on(self.publish());
+        }
+        let aside = format!("{}.old", self.folder);
+        block_on(self.replace(&aside))?;
+        self.hdfs.remove(&aside);
+        Ok(())
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        self.hdfs.remove(&self.folder);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn name_service_takes_hadoops_defaults() {
+        let pairs = [("fs.defaultFS", "hdfs://main/"), ("dfs.ha.namenodes.main", "a,b")];
+        let properties = Properties(pairs.map(|(name, value)| (name.into(), value.into())).into());
+        let url = |authority| name_service(authority, &properties).unwrap();
+        assert_eq!(url(""), "hdfs://main");
+        assert_eq!(url("other"), "hdfs://other:8020");
+        assert_eq!(url("other:9000"), "hdfs://other:9000");
+        assert_eq!(url("[::1]"), "hdfs://[::1]:8020");
+        assert!(name_service("", &Properties::default()).unwrap_err().to_string().contains("fs.defaultFS"));
+    }
+}

@@ -1,0 +1,204 @@
+//! Picks a bucket's settings from `fs.s3a.*` properties, then `AWS_*` variables, then the AWS profile.
+
+use std::collections::HashMap;
+use std::io;
+
+use super::profile;
+use crate::storage::remote::invalid;
+use crate::storage::remote::properties::Properties;
+
+const KEY_PROPERTIES: [&str; 3] = ["fs.s3a.access.key", "fs.s3a.secret.key", "fs.s3a.session.token"];
+const KEY_VARIABLES: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+const KEY_PROFILE: [&str; 3] = ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"];
+
+/// Sets of variables with which a platform says where to fetch credentials.
+const PLATFORM_VARIABLES: [&[&str]; 3] = [
+    &["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"],
+    &["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"],
+    &["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"],
+];
+
+#[cfg_attr(test, derive(Debug, PartialEq))]
+pub enum Credentials<'a> {
+    Keys {
+        id: &'a str,
+        secret: &'a str,
+        token: Option<&'a str>,
+    },
+    Anonymous,
+    /// Fetched from where these variables say.
+    Platform(&'static [&'static str]),
+    InstanceMetadata,
+}
+
+/// Holds secrets, so it has no `Debug`.
+pub struct Settings {
+    pub properties: Properties,
+    variables: HashMap<String, String>,
+    profile: HashMap<String, String>,
+}
+
+impl Settings {
+    pub fn new(
+        bucket: &str,
+        mut properties: Properties,
+        variables: impl Iterator<Item = (String, String)>,
+    ) -> io::Result<Self> {
+        let prefix = format!("fs.s3a.bucket.{bucket}.");
+        let for_bucket: Vec<_> = (properties.0.iter())
+            .filter_map(|(name, value)| {
+                Some((format!("fs.s3a.{}", name.strip_prefix(&prefix)?), value.clone()))
+            })
+            .collect();
+        properties.0.extend(for_bucket);
+        let variables = variables.filter(|(_, value)| !value.is_empty()).collect();
+        let profile = profile::load(&variables)?;
+        Ok(Self { properties, variables, profile })
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str)
+    }
+
+    /// The first of `names` that is set. A name's form tells its source.
+    pub fn first(&self, names: &[&str]) -> Option<&str> {
+        names.iter().find_map(|name| match name {
+            _ if name.starts_with("fs.") => self.properties.get(name),
+            _ if name.starts_with("AWS_") => self.variable(name),
+            _ => self.profile.get(*name).map(String::as_str),
+        })
+    }
+
+    pub fn flag(&self, name: &str) -> io::Result<Option<bool>> {
+        let parse = |text: &str| text.to_ascii_lowercase().parse();
+        let flag = self.first(&[name]).map(parse).transpose();
+        flag.map_err(|_| invalid(format!("{name} must be true or false")))
+    }
+
+    pub fn credentials(&self) -> io::Result<Credentials<'_>> {
+        let providers = self.properties.get("fs.s3a.aws.credentials.provider").unwrap_or_default();
+        let first_provider = providers.split(',').next().unwrap_or_default();
+        if first_provider.contains("Anonymous") || self.flag("AWS_SKIP_SIGNATURE")? == Some(true) {
+            return Ok(Credentials::Anonymous);
+        }
+        if first_provider.contains("AssumedRole") {
+            return Err(unsupported("fs.s3a.aws.credentials.provider assumes a role"));
+        }
+        for names in [KEY_PROPERTIES, KEY_VARIABLES] {
+            if let Some(keys) = self.keys(names)? {
+                return Ok(keys);
+            }
+        }
+        // Keys beside these are for another identity than the one that the profile means.
+        if let Some(name) = ["role_arn", "sso_account_id"].iter().find(|name| self.first(&[name]).is_some()) {
+            return Err(unsupported(&format!("the AWS profile has {name}")));
+        }
+        if let Some(keys) = self.keys(KEY_PROFILE)? {
+            return Ok(keys);
+        }
+        if self.first(&["credential_process"]).is_some() {
+            return Err(unsupported("the AWS profile has credential_process"));
+        }
+        let is_set = |names: &&[&str]| names.iter().all(|name| self.variable(name).is_some());
+        if let Some(names) = PLATFORM_VARIABLES.into_iter().find(is_set) {
+            return Ok(Credentials::Platform(names));
+        }
+        match self.flag("AWS_EC2_METADATA_DISABLED")? {
+            Some(false) => Ok(Credentials::InstanceMetadata),
+            _ if providers.contains("Anonymous") => Ok(Credentials::Anonymous),
+            _ => Err(io::Error::new(
+                io::ErrorKind::PermissionDenied,
+                "no S3 credentials found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; \
+                 AWS_SKIP_SIGNATURE=true for a public bucket; or AWS_EC2_METADATA_DISABLED=false to use \
+                 an EC2 instance's role",
+            )),
+        }
+    }
+
+    /// The three come from one source, since a token belongs to its key.
+    fn keys(&self, names: [&str; 3]) -> io::Result<Option<Credentials<'_>>> {
+        let values = names.map(|name| self.first(&[name]));
+        for (name, value) in names.iter().zip(values) {
+            if value.is_some_and(|text| text.chars().any(char::is_control)) {
+                return Err(invalid(format!("{name} holds a line break or another control character")));
+            }
+        }
+        match values {
+            [Some(id), Some(secret), token] => Ok(Some(Credentials::Keys { id, secret, token })),
+            [None, None, _] => Ok(None),
+            _ => Err(invalid(format!("{} and {} must be set together", names[0], names[1]))),
+        }
+    }
+}
+
+fn unsupported(what: &str) -> io::Error {
+    invalid(format!(
+        "{what}, which is not supported; `aws configure export-credentials --format env` prints keys that are"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CONFIG: &str = "[default]\nregion = eu-west-1\n\n[profile work] # mine\nregion=ap-south-1\ns3 =\n  \
+        region = nested\n; region = old\naws_access_key_id = overridden\n[work]\nregion = not-a-profile\n\
+        [profile admin]\nrole_arn = arn\n";
+    const CREDENTIALS: &str =
+        "[work]\r\n  aws_access_key_id = work-id\r\n  aws_secret_access_key = a/b==\r\n";
+
+    fn settings(properties: &[(&str, &str)], variables: &[(&str, &str)]) -> io::Result<Settings> {
+        let home = tempfile::tempdir().unwrap();
+        std::fs::create_dir(home.path().join(".aws")).unwrap();
+        std::fs::write(home.path().join(".aws/config"), CONFIG).unwrap();
+        std::fs::write(home.path().join(".aws/credentials"), CREDENTIALS).unwrap();
+        let owned = |&(name, value): &(&str, &str)| (name.to_owned(), value.to_owned());
+        let home_variable = [("HOME", home.path().to_str().unwrap())];
+        let variables = variables.iter().chain(&home_variable).map(owned);
+        Settings::new("logs", Properties(properties.iter().map(owned).collect()), variables)
+    }
+
+    fn keys<'a>(id: &'a str, secret: &'a str) -> Credentials<'a> {
+        Credentials::Keys { id, secret, token: None }
+    }
+
+    #[test]
+    fn a_profile_joins_both_files() {
+        let work = settings(&[], &[("AWS_PROFILE", "work")]).unwrap();
+        assert_eq!(work.credentials().unwrap(), keys("work-id", "a/b=="));
+        assert_eq!(work.first(&["AWS_REGION", "region"]), Some("ap-south-1"));
+        assert_eq!(settings(&[], &[]).unwrap().first(&["region"]), Some("eu-west-1"));
+    }
+
+    #[test]
+    fn properties_beat_variables_which_beat_the_profile() {
+        let mut variables =
+            vec![("AWS_PROFILE", "work"), ("AWS_ACCESS_KEY_ID", "id"), ("AWS_SECRET_ACCESS_KEY", "secret")];
+        assert_eq!(settings(&[], &variables).unwrap().credentials().unwrap(), keys("id", "secret"));
+        variables.push(("AWS_SESSION_TOKEN", "of another key"));
+        let properties = [
+            ("fs.s3a.access.key", "any"),
+            ("fs.s3a.secret.key", "shared"),
+            ("fs.s3a.bucket.logs.access.key", "logs"),
+            ("fs.s3a.bucket.other.secret.key", "other"),
+        ];
+        assert_eq!(settings(&properties, &variables).unwrap().credentials().unwrap(), keys("logs", "shared"));
+    }
+
+    #[test]
+    fn unusable_credentials_are_explained() {
+        let cases: [(&[(&str, &str)], &str); 6] = [
+            (&[], "no S3 credentials found"),
+            (&[("AWS_ROLE_ARN", "arn"), ("AWS_WEB_IDENTITY_TOKEN_FILE", "")], "no S3 credentials found"),
+            (&[("AWS_SECRET_ACCESS_KEY", "hunter2")], "must be set together"),
+            (&[("AWS_SESSION_TOKEN", "hunter2\n")], "AWS_SESSION_TOKEN holds a line break"),
+            (&[("AWS_PROFILE", "typo")], "AWS_PROFILE is \"typo\""),
+            (&[("AWS_PROFILE", "admin")], "has role_arn"),
+        ];
+        for (variables, expected) in cases {
+            let result = settings(&[], variables).and_then(|settings| settings.credentials().map(drop));
+            let message = result.unwrap_err().to_string();
+            assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Publishes an output on a store with no rename.
+//!
+//! Each file goes to its final key as a multipart upload, which nobody can see until it is completed.
+//! The commit takes a lock, removes the old `_SUCCESS`, completes the uploads, removes the rest of the
+//! old output and writes `_SUCCESS`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use futures_util::future::join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::multipart::{MultipartStore, PartId};
+use object_store::path::Path as Key;
+use object_store::{Error, MultipartId, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
+
+use super::errors::explain;
+use super::{Bucket, PARTS_IN_FLIGHT, key};
+use crate::storage::remote::runtime::{self, block_on};
+use crate::storage::remote::{SUCCESS, Upload, at, output_exists};
+
+const LOCK: &str = "_COMMITTING";
+const SMALLEST_PART: u64 = 8 << 20;
+const MOST_PARTS: u64 = 10_000;
+const REQUESTS_IN_FLIGHT: usize = 32;
+
+pub struct Output {
+    bucket: Bucket,
+    folder: Key,
+    overwrite: bool,
+    /// What this job writes in the lock, to know it from another's.
+    token: String,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    ready: BTreeMap<Key, (MultipartId, Vec<PartId>)>,
+    // The rest is what a drop must undo.
+    uncompleted: BTreeSet<(Key, MultipartId)>,
+    visible: Vec<Key>,
+    may_have_marked: bool,
+    may_hold_lock: bool,
+}
+
+impl Output {
+    pub fn new(bucket: Bucket, folder: Key, overwrite: bool) -> Self {
+        let token = format!("{:032x}\n", fastrand::u128(..));
+        Self { bucket, folder, overwrite, token, progress: Mutex::default() }
+    }
+
+    fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn key(&self, name: &str) -> io::Result<Key> {
+        key(&format!("{}/{name}", self.folder))
+    }
+
+    async fn upload(&self, key: Key, file: &File) -> io::Result<()> {
+        let client = &self.bucket.client;
+        let length = file.metadata()?.len();
+        let part_size = SMALLEST_PART.max(length.div_ceil(MOST_PARTS));
+        let id = client.create_multipart(&key).await.map_err(explain)?;
+        self.progress().uncompleted.insert((key.clone(), id.clone()));
+
+        let put_part = async |index: u64| {
+            let _slot = self.bucket.part_slots.acquire().await.map_err(io::Error::other)?;
+            let start = index * part_size;
+            let mut part = vec![0; part_size.min(length - start) as usize];
+            file.read_exact_at(&mut part, start)?;
+            let sent = client.put_part(&key, &id, index as usize, part.into()).await;
+            Ok::<_, io::Error>((index, sent.map_err(explain)?))
+        };
+        let indices = stream::iter(0..length.div_ceil(part_size).max(1));
+        let parts: BTreeMap<_, _> =
+            indices.map(put_part).buffer_unordered(PARTS_IN_FLIGHT).try_collect().await?;
+        self.progress().ready.insert(key, (id, parts.into_values().collect()));
+        Ok(())
+    }
+
+    async fn publish(&self, marker: bool) -> io::Result<()> {
+        let lock = self.key(LOCK)?;
+        self.take_lock(&lock).await?;
+        let listing =
+            self.bucket.client.list(Some(&self.folder)).map_ok(|object| (object.location, object.size));
+        let mut old: BTreeMap<Key, u64> = listing.try_collect().await.map_err(explain)?;
+        old.retain(|key, _| *key != lock && *key != self.folder);
+        let replacing = !old.is_empty();
+        if replacing && !self.overwrite {
+            return Err(output_exists());
+        }
+
+        let success = self.key(SUCCESS)?;
+        if old.remove(&success).is_some() {
+            self.delete(vec![success.clone()]).await?;
+        }
+        self.swap(old, marker.then_some(success)).await.map_err(|error| match replacing {
+            true => at("the old output was being replaced, and the folder is now unfinished", error),
+            false => error,
+        })
+    }
+
+    async fn swap(&self, mut old: BTreeMap<Key, u64>, success: Option<Key>) -> io::Result<()> {
+        let new: Vec<_> = std::mem::take(&mut self.progress().ready).into_iter().collect();
+        // A batch runs to its end, so that no request is still under way when a failure is undone.
+        for batch in new.chunks(REQUESTS_IN_FLIGHT) {
+            let requests =
+                batch.iter().map(|(key, (id, parts))| self.complete(key, id, parts, old.contains_key(key)));
+            join_all(requests).await.into_iter().collect::<io::Result<()>>()?;
+        }
+        if !old.is_empty() {
+            // The new files are the only whole output now, and stay whatever happens.
+            self.progress().visible.clear();
+        }
+
+        for (key, _) in &new {
+            old.remove(key);
+        }
+        let marks_new_folder = |key: &Key| new.iter().any(|(file, _)| file.prefix_matches(key));
+        old.retain(|key, size| *size > 0 || !marks_new_folder(key));
+        self.delete(old.into_keys().collect()).await?;
+        if let Some(success) = success {
+            self.progress().may_have_marked = true;
+            self.bucket.client.put(&success, PutPayload::new()).await.map_err(explain)?;
+        }
+        let mut progress = self.progress();
+        progress.visible.clear();
+        progress.may_have_marked = false;
+        Ok(())
+    }
+
+    async fn complete(
+        &self,
+        key: &Key,
+        id: &MultipartId,
+        parts: &[PartId],
+        replaces: bool,
+    ) -> io::Result<()> {
+        let result = self.bucket.client.complete_multipart(key, id, parts.to_vec()).await;
+        let mut progress = self.progress();
+        // A request that seems to have failed may have worked; but then an old file may also still be there.
+        if result.is_ok() || !replaces {
+            progress.visible.push(key.clone());
+        }
+        result.map_err(explain)?;
+        progress.uncompleted.remove(&(key.clone(), id.clone()));
+        Ok(())
+    }
+
+    async fn take_lock(&self, lock: &Key) -> io::Result<()> {
+        let put = |mode: PutMode| self.bucket.client.put_opts(lock, self.token.clone().into(), mode.into());
+        self.progress().may_hold_lock = true;
+        let result = match put(PutMode::Create).await {
+            Err(Error::NotImplemented { .. }) => put(PutMode::Overwrite).await,
+            other => other,
+        };
+        match result {
+            Ok(_) => Ok(()),
+            // A retry can run into the lock that its first try wrote.
+            Err(Error::AlreadyExists { .. }) if self.holds(lock).await? => Ok(()),
+            Err(Error::AlreadyExists { .. }) => Err(io::Error::new(
+                ErrorKind::AlreadyExists,
+                format!("another job is publishing this output; if it has died, delete {LOCK} in the folder"),
+            )),
+            Err(error) => Err(explain(error)),
+        }
+    }
+
+    async fn holds(&self, lock: &Key) -> io::Result<bool> {
+        match self.bucket.client.get(lock).await {
+            Ok(found) if found.meta.size != self.token.len() as u64 => Ok(false),
+            Ok(found) => Ok(found.bytes().await.map_err(explain)? == self.token),
+            Err(Error::NotFound { .. }) => Ok(false),
+            Err(error) => Err(explain(error)),
+        }
+    }
+
+    async fn delete(&self, keys: Vec<Key>) -> io::Result<()> {
+        let deletions = self.bucket.client.delete_stream(stream::iter(keys).map(Ok).boxed());
+        deletions.map(unless_gone).try_collect().await
+    }
+
+    /// A store that refuses one step is still asked for the next, but a silent one is given up on.
+    async fn undo(&self, progress: Progress) -> io::Result<()> {
+        if progress.may_have_marked {
+            self.delete(vec![self.key(SUCCESS)?]).await?;
+        }
+        let aborted = self.abort(progress.uncompleted).await;
+        if aborted.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
+            return aborted;
+        }
+        self.delete(progress.visible).await?;
+        let lock = self.key(LOCK)?;
+        if progress.may_hold_lock && self.holds(&lock).await? {
+            self.delete(vec![lock]).await?;
+        }
+        aborted
+    }
+
+    async fn abort(&self, uploads: BTreeSet<(Key, MultipartId)>) -> io::Result<()> {
+        let client = &self.bucket.client;
+        let abort = |(key, id)| async move { unless_gone(client.abort_multipart(&key, &id).await) };
+        stream::iter(uploads).map(Ok).try_for_each_concurrent(REQUESTS_IN_FLIGHT, abort).await
+    }
+}
+
+fn unless_gone<T>(removal: Result<T, Error>) -> io::Result<()> {
+    match removal {
+        Ok(_) | Err(Error::NotFound { .. }) => Ok(()),
+        Err(error) => Err(explain(error)),
+    }
+}
+
+impl Upload for Output {
+    fn add(&self, name: &str, file: &Path) -> io::Result<()> {
+        let file = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
+        block_on(self.upload(self.key(name)?, &file))
+    }
+
+    fn commit(self: Box<Self>, marker: bool) -> io::Result<()> {
+        block_on(self.publish(marker))
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        let progress = std::mem::take(&mut *self.progress());
+        runtime::clean_up(
+            &format!("this job's unfinished work in {} on S3", self.folder),
+            self.undo(progress),
+        );
+    }
+}

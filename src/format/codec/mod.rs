@@ -23,8 +23,8 @@ use super::record::malformed;
 const READ_SIZE: usize = 64 << 10;
 
 /// Suffixes of packed formats that must not be mistaken for text.
-const UNSUPPORTED_SUFFIXES: &str = ".7z .br .bz .bzip2 .gzip .lz .lzma .lzo .lzo_deflate .rar .sz .tar .tbz .tbz2 \
-                                    .tgz .txz .tzst .xz .Z .zip .zlib .zstd .zz";
+const UNSUPPORTED_SUFFIXES: &str =
+    ".7z .br .lz .lzma .lzo .lzo_deflate .rar .sz .tar .tbz .tbz2 .tgz .txz .tzst .xz .Z .zip .zlib";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
@@ -47,14 +47,16 @@ impl Codec {
     /// The codec that a file name's suffix stands for. A packed format that is not supported is an error.
     pub fn of_file(name: &[u8]) -> io::Result<Option<Self>> {
         let Some(dot) = memchr::memrchr(b'.', name) else { return Ok(None) };
-        let is_suffix = |suffix: &str| name[dot..].eq_ignore_ascii_case(suffix.as_bytes());
-        if let Some(suffix) = UNSUPPORTED_SUFFIXES.split(' ').find(|suffix| is_suffix(suffix)) {
+        let suffix = &name[dot..];
+        if let Some(suffix) =
+            UNSUPPORTED_SUFFIXES.split(' ').find(|known| suffix.eq_ignore_ascii_case(known.as_bytes()))
+        {
             return Err(malformed(format!(
                 "{suffix} files are not supported; unpack the file first, or use one of {}",
                 Self::ALL.map(Self::suffix).join(", ")
             )));
         }
-        Ok(Self::ALL.into_iter().find(|codec| is_suffix(codec.suffix())))
+        Ok(Self::from_short_name(&suffix[1..]))
     }
 
     /// From a full or a simple Java class name, or a short one such as `gzip`.
@@ -64,10 +66,14 @@ impl Codec {
         match name.strip_suffix("codec").unwrap_or(&name) {
             "default" => Some(Self::Deflate),
             "zstandard" => Some(Self::Zstd),
-            short => {
-                Self::ALL.into_iter().find(|codec| short == codec.name() || short == &codec.suffix()[1..])
-            }
+            short => Self::from_short_name(short.as_bytes()),
         }
+    }
+
+    /// From a name such as `gzip`, or a suffix without its dot.
+    fn from_short_name(short: &[u8]) -> Option<Self> {
+        let is = |known: &str| short.eq_ignore_ascii_case(known.as_bytes());
+        Self::ALL.into_iter().find(|codec| is(codec.name()) || is(&codec.suffix()[1..]))
     }
 
     pub fn class_name(self) -> &'static str {

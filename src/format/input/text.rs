@@ -1,6 +1,7 @@
 //! Reading text records: in whole blocks where they are lines, and otherwise one by one.
 
 use std::io;
+use std::ops::Range;
 
 use memchr::{memchr, memchr_iter};
 
@@ -110,7 +111,7 @@ impl<'a> TextReader<'a> {
     }
 
     /// Refuses a long line among whole ones. It strides by the limit, so it seldom has anything to do.
-    fn check_lengths(&self, mut lines: std::ops::Range<usize>) -> io::Result<()> {
+    fn check_lengths(&self, mut lines: Range<usize>) -> io::Result<()> {
         let limit = self.settings.max_record;
         while lines.len() > limit {
             let stride = &self.window.bytes()[lines.start..=lines.start + limit];

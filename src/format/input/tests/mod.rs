@@ -14,6 +14,8 @@ use crate::format::codec::Codec;
 use crate::format::codec::tests::{ShortReads, packed};
 use crate::format::kind::{Kind, Schema};
 use crate::format::lines::FieldCut;
+use crate::format::output::OutputFormat;
+use crate::format::sequence::Compression;
 
 type Records = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -154,4 +156,21 @@ fn schemas_of_text_formats() {
     for format in [xml("<", ">"), InputFormat::KeyValue(FieldCut::at_first_tab())] {
         assert_eq!(reader(format).schema(&Unreadable).unwrap(), Schema::TEXT);
     }
+}
+
+#[test]
+fn sequence_files_are_recognised_split_and_lose_their_header_once() {
+    let schema = Schema { key: Kind::Int, value: Kind::Text };
+    let records: Records = (0..400).map(|key| (key.to_string().into_bytes(), vec![b'x'; 1000])).collect();
+    let mut bytes = Vec::new();
+    let format = OutputFormat::Sequence { compression: Compression::None };
+    let mut writer = format.writer(Box::new(&mut bytes), schema, None, 1).unwrap();
+    records.iter().for_each(|(key, value)| writer.record(key, value).unwrap());
+    writer.finish().unwrap();
+
+    let (stored, auto) = (Stored::plain(&bytes), reader(InputFormat::Auto));
+    assert_eq!(auto.schema(&stored).unwrap(), schema);
+    let splits = stored.read_each_split(&auto, 150_000).unwrap();
+    assert!(splits.len() == 3 && splits.concat() == records);
+    assert!(stored.read(&Reader { skip_header: 300, ..auto }, 150_000).unwrap() == records[300..]);
 }

@@ -7,6 +7,8 @@ mod map;
 mod reduce;
 mod step;
 mod tally;
+#[cfg(test)]
+mod tests;
 
 use self::aggregate::Aggregate;
 use self::fields::Selection;

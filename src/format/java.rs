@@ -11,6 +11,8 @@ pub fn long_to_string(number: i64, out: &mut Vec<u8>) {
 }
 
 /// Appends what `Double.toString` gives: `3.0`, or `1.0E7` outside 0.001 to under 10^7.
+///
+/// For some very large or very small numbers Java 17 prints more digits than are needed, and this does not.
 pub fn double_to_string(number: f64, out: &mut Vec<u8>) {
     real_to_string(number, f64::MANTISSA_DIGITS, out);
 }
@@ -34,7 +36,7 @@ fn real_to_string(number: impl LowerExp + Into<f64> + Copy, precision: u32, out:
     } else if size.fract() == 0.0 && size < i64::MAX as f64 {
         Decimal::of_whole(size as u64, precision).print(out);
     } else {
-        Decimal::shortest(number).print(out);
+        Decimal::shortest(number).with_tie_to_even(size).print(out);
     }
 }
 
@@ -65,6 +67,16 @@ impl Decimal {
         }
         let first_place = parts.next().and_then(parse_long).unwrap_or_default() as i32;
         Self { digits, exponent: first_place + 1 - count }
+    }
+
+    /// When `exact` is halfway between two shortest forms, Rust takes the greater and Java the even one.
+    fn with_tie_to_even(self, exact: f64) -> Self {
+        let Ok(places @ 1..=27) = u32::try_from(1 - self.exponent) else { return self };
+        // Times 10^places, in two exact steps.
+        let doubled = exact * f64::from(1 << places);
+        let scaled = doubled as u128 * 5_u128.pow(places);
+        let is_tie = doubled.fract() == 0.0 && scaled + 5 == u128::from(self.digits) * 10;
+        Self { digits: if is_tie { self.digits & !1 } else { self.digits }, ..self }
     }
 
     fn print(&self, out: &mut Vec<u8>) {
@@ -125,4 +137,68 @@ pub fn parse_double(text: &[u8]) -> Option<f64> {
 pub fn compare_strings(left: &[u8], right: &[u8]) -> Ordering {
     let rank = |byte: &u8| (matches!(byte, 0xEE | 0xEF), *byte);
     left.iter().map(rank).cmp(right.iter().map(rank))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn printed<T>(print: fn(T, &mut Vec<u8>), number: T) -> String {
+        let mut out = Vec::new();
+        print(number, &mut out);
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn reals_print_as_java_prints_them() {
+        let doubles = "0.0 -0.0 3.0 100.0 -12.5 0.001 0.0125 9.99E-4 9999999.0 1.0E7 1.23456789E7 NaN \
+            -Infinity 0.30000000000000004 1.15292150460684698E18 622657.1762695312 1.7976931348623157E308";
+        for text in doubles.split(' ') {
+            assert_eq!(printed(double_to_string, text.parse().unwrap()), text);
+        }
+        for text in ["0.1", "1.0E10", "1.07374182E9", "1770986.2", "1770986.8", "3.4028235E38"] {
+            assert_eq!(printed(float_to_string, text.parse().unwrap()), text);
+        }
+    }
+
+    #[test]
+    fn printed_reals_read_back_unchanged() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let fraction = random.i64(..) as f64 / 2_f64.powi(random.i32(0..70));
+            for double in [f64::from_bits(random.u64(..)), fraction].into_iter().filter(|x| !x.is_nan()) {
+                assert_eq!(parse_double(printed(double_to_string, double).as_bytes()), Some(double));
+                assert_eq!(printed(float_to_string, double as f32).parse(), Ok(double as f32));
+            }
+        }
+    }
+
+    #[test]
+    fn longs_take_a_sign_and_zeros_but_nothing_else() {
+        for text in ["+2", "007", "-9223372036854775808", "9223372036854775807"] {
+            assert_eq!(parse_long(text.as_bytes()), Some(text.parse().unwrap()));
+        }
+        for text in ["", "-", "+-1", " 1", "1\r", "1.0", "9223372036854775808"] {
+            assert_eq!(parse_long(text.as_bytes()), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn doubles_follow_java_syntax() {
+        for (text, number) in [(" 1.5\r", 1.5), ("2f", 2.0), ("1.", 1.0), ("-.5e1D", -5.0)] {
+            assert_eq!(parse_double(text.as_bytes()), Some(number));
+        }
+        for text in ["", "inf", "nan", "infinity", "1e", "1,5", "."] {
+            assert_eq!(parse_double(text.as_bytes()), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn strings_compare_as_utf16() {
+        let words = ["", "a", "ab", "é", "\u{d7ff}", "\u{e000}", "\u{ffff}", "\u{10000}", "a\u{10ffff}"];
+        for (left, right) in words.iter().flat_map(|left| words.map(|right| (left, right))) {
+            let expected = left.encode_utf16().cmp(right.encode_utf16());
+            assert_eq!(compare_strings(left.as_bytes(), right.as_bytes()), expected);
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! Hadoop's Writable types.
 
+#[cfg(test)]
+mod tests;
 pub mod typed;
 pub mod writable;
 

@@ -1,5 +1,7 @@
 //! Writing records into a part file.
 
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::io::{self, Write};
@@ -43,7 +45,7 @@ impl OutputFormat {
         Ok(match self {
             Self::Text { separator } => Box::new(TextWriter::new(file, schema, separator, codec, threads)),
             Self::Sequence { compression } => {
-                Box::new(sequence::Writer::new(file, schema, *compression, codec, threads)?)
+                Box::new(sequence::Writer::new(file, schema, *compression, codec, threads))
             }
             Self::Null => Box::new(Discard),
         })

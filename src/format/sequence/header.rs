@@ -35,12 +35,6 @@ pub struct Header {
 }
 
 impl Header {
-    /// Hadoop draws the sync marker at random. This one is fixed, so that a job gives the same bytes
-    /// each time.
-    pub fn new(schema: Schema, layout: Layout) -> Self {
-        Self { schema, layout, sync: 0x9d3c_51e7_0ab4_4f68_c219_7e85_d3a6_b04f_u128.to_be_bytes() }
-    }
-
     pub fn to_bytes(&self) -> io::Result<Vec<u8>> {
         let mut out = MAGIC.to_vec();
         out.push(VERSION);

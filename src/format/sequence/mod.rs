@@ -4,6 +4,8 @@ mod column;
 mod header;
 mod read;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use self::read::{read, schema};

@@ -19,6 +19,7 @@ const BLOCK_SIZE: usize = 1_000_000;
 pub struct Writer<'a> {
     file: Box<dyn Write + Send + 'a>,
     header: Header,
+    wrote_header: bool,
     /// Each is filled in turn, and then all are packed at once, on a thread each.
     batches: Vec<Batch>,
     filling: usize,
@@ -28,21 +29,20 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     /// Without a codec nothing is compressed.
     pub fn new(
-        mut file: Box<dyn Write + Send + 'a>,
+        file: Box<dyn Write + Send + 'a>,
         schema: Schema,
         compression: Compression,
         codec: Option<Codec>,
         threads: usize,
-    ) -> io::Result<Self> {
+    ) -> Self {
         let layout = match (compression, codec) {
             (Compression::Record, Some(codec)) => Layout::Records(Some(codec)),
             (Compression::Block, Some(codec)) => Layout::Blocks(codec),
             _ => Layout::Records(None),
         };
-        let header = Header::new(schema, layout);
-        file.write_all(&header.to_bytes()?)?;
+        let header = Header { schema, layout, sync: [0; 16] };
         let threads = if layout.codec().is_some() { threads.max(1) } else { 1 };
-        Ok(Self { file, header, batches: vec![Batch::default()], filling: 0, threads })
+        Self { file, header, wrote_header: false, batches: vec![Batch::default()], filling: 0, threads }
     }
 
     pub fn close(mut self) -> io::Result<()> {
@@ -61,7 +61,23 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    /// Hadoop draws the sync marker at random. A hash of the first records gives the same bytes on each
+    /// run, and still differs from the marker of any SequenceFile that is stored inside this one.
+    fn write_header(&mut self) -> io::Result<()> {
+        let Batch { keys, values, .. } = &self.batches[0];
+        blake3::Hasher::new()
+            .update(&keys.data)
+            .update(&values.data)
+            .finalize_xof()
+            .fill(&mut self.header.sync);
+        self.wrote_header = true;
+        self.file.write_all(&self.header.to_bytes()?)
+    }
+
     fn write_batches(&mut self) -> io::Result<()> {
+        if !self.wrote_header {
+            self.write_header()?;
+        }
         let header = &self.header;
         thread::scope(|scope| {
             let mut batches = self.batches.iter_mut().filter(|batch| batch.records > 0);

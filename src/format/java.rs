@@ -1,7 +1,7 @@
 //! Numbers and strings as Java prints, reads and compares them.
 
 use std::cmp::Ordering;
-use std::fmt::LowerExp;
+use std::fmt::{Arguments, LowerExp};
 use std::io::Write;
 
 /// Appends what `Long.toString` gives.
@@ -12,7 +12,7 @@ pub fn long_to_string(number: i64, out: &mut Vec<u8>) {
 
 /// Appends what `Double.toString` gives: `3.0`, or `1.0E7` outside 0.001 to under 10^7.
 ///
-/// For some very large or very small numbers Java 17 prints more digits than are needed, and this does not.
+/// Java 17 gives other last digits for a few numbers that are subnormal or over 10^19. Both read back alike.
 pub fn double_to_string(number: f64, out: &mut Vec<u8>) {
     real_to_string(number, f64::MANTISSA_DIGITS, out);
 }
@@ -35,14 +35,16 @@ fn real_to_string(number: impl LowerExp + Into<f64> + Copy, precision: u32, out:
         out.extend_from_slice(b"Infinity");
     } else if size.fract() == 0.0 && size < i64::MAX as f64 {
         Decimal::of_whole(size as u64, precision).print(out);
+    } else if size.to_bits().trailing_zeros() >= f64::MANTISSA_DIGITS - 1 {
+        Decimal::of_power_of_two(size, precision).print(out);
     } else {
-        Decimal::shortest(number).with_tie_to_even(size).print(out);
+        Decimal::parse(format_args!("{number:e}")).with_tie_to_even(size).print(out);
     }
 }
 
 /// `digits` times ten to the power of `exponent`.
 struct Decimal {
-    digits: u64,
+    digits: u128,
     exponent: i32,
 }
 
@@ -53,17 +55,31 @@ impl Decimal {
         let spare_bits = whole.max(1).ilog2().saturating_sub(precision + 1);
         let dropped = (1_u64 << spare_bits).ilog10();
         let unit = 10_u64.pow(dropped);
-        Self { digits: (whole + unit / 2) / unit, exponent: dropped as i32 }
+        Self { digits: ((whole + unit / 2) / unit).into(), exponent: dropped as i32 }
     }
 
-    /// The fewest digits that read back as the size of `number`.
-    fn shortest(number: impl LowerExp) -> Self {
+    /// The number below a power of two is nearer than the one above, and Java 17 keeps to the narrower
+    /// margin on both sides.
+    fn of_power_of_two(power: f64, precision: u32) -> Self {
+        let long = Self::parse(format_args!("{power:.24e}"));
+        let margin = long.digits >> (precision + 1);
+        let rounded = |dropped| {
+            let unit = 10_u128.pow(dropped);
+            let is_odd = long.digits / unit % 2;
+            (long.digits + unit / 2 - 1 + is_odd) / unit * unit
+        };
+        let digits = (1..24).rev().map(rounded).find(|digits| digits.abs_diff(long.digits) < margin);
+        Self { digits: digits.unwrap_or(long.digits), ..long }
+    }
+
+    /// The size of a number that Rust prints with an exponent, which by default has the fewest digits.
+    fn parse(printed: Arguments<'_>) -> Self {
         let mut text = [0; 32];
-        write!(&mut text[..], "{number:e}").expect("a double takes at most 24 bytes");
+        (&mut text[..]).write_fmt(printed).expect("25 digits and an exponent fit");
         let mut parts = text.split(|&byte| byte == b'e' || byte == 0);
         let (mut digits, mut count) = (0, 0);
         for digit in parts.next().unwrap_or_default().iter().filter(|byte| byte.is_ascii_digit()) {
-            (digits, count) = (digits * 10 + u64::from(digit - b'0'), count + 1);
+            (digits, count) = (digits * 10 + u128::from(digit - b'0'), count + 1);
         }
         let first_place = parts.next().and_then(parse_long).unwrap_or_default() as i32;
         Self { digits, exponent: first_place + 1 - count }
@@ -75,7 +91,7 @@ impl Decimal {
         // Times 10^places, in two exact steps.
         let doubled = exact * f64::from(1 << places);
         let scaled = doubled as u128 * 5_u128.pow(places);
-        let is_tie = doubled.fract() == 0.0 && scaled + 5 == u128::from(self.digits) * 10;
+        let is_tie = doubled.fract() == 0.0 && scaled + 5 == self.digits * 10;
         Self { digits: if is_tie { self.digits & !1 } else { self.digits }, ..self }
     }
 
@@ -152,7 +168,8 @@ mod tests {
     #[test]
     fn reals_print_as_java_prints_them() {
         let doubles = "0.0 -0.0 3.0 100.0 -12.5 0.001 0.0125 9.99E-4 9999999.0 1.0E7 1.23456789E7 NaN \
-            -Infinity 0.30000000000000004 1.15292150460684698E18 622657.1762695312 1.7976931348623157E308";
+            -Infinity 0.30000000000000004 1.15292150460684698E18 622657.1762695312 0.5 5.9604644775390625E-8 \
+            1.7976931348623157E308";
         for text in doubles.split(' ') {
             assert_eq!(printed(double_to_string, text.parse().unwrap()), text);
         }
@@ -166,7 +183,10 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let fraction = random.i64(..) as f64 / 2_f64.powi(random.i32(0..70));
-            for double in [f64::from_bits(random.u64(..)), fraction].into_iter().filter(|x| !x.is_nan()) {
+            let power = 2_f64.powi(random.i32(-160..160));
+            for double in
+                [f64::from_bits(random.u64(..)), fraction, power].into_iter().filter(|x| !x.is_nan())
+            {
                 assert_eq!(parse_double(printed(double_to_string, double).as_bytes()), Some(double));
                 assert_eq!(printed(float_to_string, double as f32).parse(), Ok(double as f32));
             }

@@ -18,6 +18,7 @@ use super::runtime::{self, block_on};
 use super::{Entry, SUCCESS, Store, Upload, at, invalid, output_exists, reader};
 
 const DEFAULT_PORT: u16 = 8020;
+const FAILOVER_ATTEMPTS: &str = "dfs.client.failover.max.attempts";
 const WRITE_PIECE: u64 = 4 << 20;
 
 #[derive(Clone)]
@@ -29,12 +30,13 @@ pub struct Hdfs {
 
 impl Hdfs {
     pub fn connect(authority: &str, job: &[(String, String)]) -> io::Result<Self> {
-        let properties = Properties::load(job)?;
+        let mut properties = Properties::load(job)?;
         // The sum leaves time to turn from a silent name node or data node to another.
         let patience = properties.timeout("ipc.client.rpc-timeout.ms", Duration::from_secs(120))?
             + properties.timeout("dfs.client.socket-timeout", Duration::from_secs(60))?;
+        let url = name_service(authority, &mut properties)?;
         let client = ClientBuilder::new()
-            .with_url(name_service(authority, &properties)?)
+            .with_url(url)
             .with_config(properties.0)
             .with_io_runtime(runtime::handle()?.clone())
             .build()
@@ -80,18 +82,20 @@ impl Hdfs {
     }
 }
 
-/// The URL to connect to, with the defaults that Hadoop would fill in.
-fn name_service(authority: &str, properties: &Properties) -> io::Result<String> {
+/// The URL to connect to. Fills in the defaults that depend on it.
+fn name_service(authority: &str, properties: &mut Properties) -> io::Result<String> {
     let default = || properties.get("fs.defaultFS")?.strip_prefix("hdfs://")?.split('/').next();
     let authority = Some(authority).filter(|name| !name.is_empty()).or_else(default).ok_or_else(|| {
         invalid("no name node: write hdfs://HOST:PORT/, or set fs.defaultFS or HADOOP_CONF_DIR")
     })?;
-    let has_port = authority.contains(':') && !authority.ends_with(']');
-    if has_port || properties.get(&format!("dfs.ha.namenodes.{authority}")).is_some() {
-        Ok(format!("hdfs://{authority}"))
-    } else {
-        Ok(format!("hdfs://{authority}:{DEFAULT_PORT}"))
+    let url = format!("hdfs://{authority}");
+    if properties.get(&format!("dfs.ha.namenodes.{authority}")).is_some() {
+        return Ok(url);
     }
+    let has_port = authority.contains(':') && !authority.ends_with(']');
+    // With no standby to wait for, the usual fifteen tries would spend minutes on a mistyped address.
+    properties.0.entry(FAILOVER_ATTEMPTS.to_owned()).or_insert_with(|| "3".to_owned());
+    Ok(if has_port { url } else { format!("{url}:{DEFAULT_PORT}") })
 }
 
 fn explain(error: HdfsError) -> io::Error {
@@ -264,14 +268,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn name_service_takes_hadoops_defaults() {
-        let pairs = [("fs.defaultFS", "hdfs://main/"), ("dfs.ha.namenodes.main", "a,b")];
-        let properties = Properties(pairs.map(|(name, value)| (name.into(), value.into())).into());
-        let url = |authority| name_service(authority, &properties).unwrap();
-        assert_eq!(url(""), "hdfs://main");
-        assert_eq!(url("other"), "hdfs://other:8020");
-        assert_eq!(url("other:9000"), "hdfs://other:9000");
-        assert_eq!(url("[::1]"), "hdfs://[::1]:8020");
-        assert!(name_service("", &Properties::default()).unwrap_err().to_string().contains("fs.defaultFS"));
+    fn only_a_single_name_node_gets_a_port_and_few_tries() {
+        let cases = [
+            ("", "hdfs://main", None),
+            ("other", "hdfs://other:8020", Some("3")),
+            ("other:9000", "hdfs://other:9000", Some("3")),
+            ("[::1]", "hdfs://[::1]:8020", Some("3")),
+        ];
+        for (authority, url, attempts) in cases {
+            let pairs = [("fs.defaultFS", "hdfs://main/"), ("dfs.ha.namenodes.main", "a,b")];
+            let mut properties = Properties(pairs.map(|(name, value)| (name.into(), value.into())).into());
+            assert_eq!(name_service(authority, &mut properties).unwrap(), url);
+            assert_eq!(properties.get(FAILOVER_ATTEMPTS), attempts);
+        }
+        let error = name_service("", &mut Properties(Default::default())).unwrap_err();
+        assert!(error.to_string().contains("fs.defaultFS"));
     }
 }

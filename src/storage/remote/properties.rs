@@ -9,7 +9,6 @@ use hadoop_native::config::Configuration;
 use super::invalid;
 
 /// Holds secrets, so it has no `Debug`.
-#[derive(Default)]
 pub struct Properties(pub HashMap<String, String>);
 
 impl Properties {

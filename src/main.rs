@@ -1,20 +1,27 @@
+//! The `streamrun` command. Under other names it is a bundled program or a stand-in for Hadoop's commands.
+
+mod cli;
 #[path = "../mappers/mod.rs"]
 mod mappers;
 
 use std::path::Path;
 use std::process::ExitCode;
 
+use streamrun::shim;
+
 fn main() -> ExitCode {
-    let args: Vec<_> = std::env::args_os().collect();
-    let name = args.first().and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or_default();
+    let mut args = std::env::args_os();
+    let program = args.next().unwrap_or_default();
+    let name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
+    let args: Vec<_> = args.collect();
     if let Some(program) = mappers::PROGRAMS.iter().find(|program| program.name == name) {
-        return (program.main)(&args[1..]);
+        return (program.main)(&args);
     }
-    if streamrun::shim::NAMES.contains(&name) {
-        return match streamrun::shim::dispatch(name, &args[1..]) {
-            streamrun::shim::Request::Done(status) => ExitCode::from(status),
-            streamrun::shim::Request::Job { .. } => ExitCode::FAILURE,
-        };
+    if !shim::NAMES.contains(&&*name) {
+        return cli::main(&args);
     }
-    ExitCode::FAILURE
+    match shim::dispatch(&name, &args) {
+        shim::Request::Done(status) => ExitCode::from(status),
+        shim::Request::Job { args } => cli::stand_in::run(&args),
+    }
 }

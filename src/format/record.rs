@@ -28,6 +28,19 @@ impl RecordSink for Vec<(Vec<u8>, Vec<u8>)> {
     }
 }
 
+/// A sink for output that nobody wants.
+pub struct Discard;
+
+impl RecordSink for Discard {
+    fn record(&mut self, _: &[u8], _: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn lines(&mut self, _: &Lines<'_>) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// An error for bytes that break their format. The caller adds the name of the file or stage.
 pub fn malformed(cause: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.into())

@@ -1,4 +1,13 @@
-//! Where inputs and outputs live.
+//! Where inputs, outputs and temporary files live.
 
 pub mod glob;
+mod location;
 pub mod remote;
+mod scratch;
+mod stdin;
+mod stores;
+
+pub use location::{Location, Paths};
+pub use scratch::{Claim, OwnedDir, anonymous_file, remove_all, sweep};
+pub use stdin::Stdin;
+pub use stores::{Listed, Stores};

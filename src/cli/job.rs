@@ -1,0 +1,41 @@
+//! `streamrun -mapper ... -reducer ...`: one job.
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use streamrun::Job;
+
+use super::{display, dry_run, session};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Flags {
+    #[command(flatten)]
+    pub job: Job,
+    /// Print the plan, and run nothing
+    #[arg(long = "dryRun", help_heading = "Running")]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub session: session::Flags,
+}
+
+pub fn run(Flags { job, dry_run, session }: Flags) -> ExitCode {
+    // A bundled program that was copied under another name ends up here, and must not pass for `cat`.
+    if job.input.is_empty() && job.mapper.is_empty() && job.reducer.is_none() {
+        return display::fail(
+            "there is no job to run\nUsage: streamrun [-input PATH] [-output DIR] -mapper COMMAND [-reducer COMMAND]\nstreamrun -help lists the flags",
+        );
+    }
+    if job.input.is_empty() && !dry_run && io::stdin().is_terminal() {
+        display::say(b"streamrun: there is no -input, so type the input and end it with Ctrl-D\n");
+    }
+    session::run(&session, async |engine, display| {
+        if dry_run {
+            dry_run::show(&engine, &job).await?;
+        } else {
+            let counters = engine.run(&job).await?;
+            job.output.iter().for_each(|_| display.counters(&counters));
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}

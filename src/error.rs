@@ -1,0 +1,144 @@
+//! Why a job did not finish.
+
+use std::fmt;
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+pub enum Error {
+    /// Running again would not help: the job's description or its input is at fault.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Failed(String),
+    #[error("{0}")]
+    Stage(Box<StageFailure>),
+    #[error("the job was interrupted")]
+    Cancelled,
+    /// Whoever read the job's stdout has gone away, which is no failure.
+    #[error("the reader of the job's output has gone")]
+    OutputClosed,
+}
+
+impl Error {
+    pub fn refused(cause: impl Into<String>) -> Self {
+        Self::Refused(cause.into())
+    }
+
+    pub fn is_worth_retrying(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Stage(_))
+    }
+}
+
+// Sinks and readers speak `io::Error`. One of ours passes through them whole.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        io::Error::other(error)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(|plain| Self::Failed(plain.to_string()))
+    }
+}
+
+pub trait Context<T> {
+    /// Says what was being done, unless the error already explains itself.
+    fn context(self, action: impl FnOnce() -> String) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
+    fn context(self, action: impl FnOnce() -> String) -> Result<T> {
+        self.map_err(|error| {
+            error.into().downcast().unwrap_or_else(|plain| match plain.kind() {
+                io::ErrorKind::InvalidData => Error::Refused(format!("{}: {plain}", action())),
+                _ => Error::Failed(format!("{}: {plain}", action())),
+            })
+        })
+    }
+}
+
+/// How a stage went wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Status(i32),
+    Signal(i32),
+    /// Silent for this many milliseconds.
+    TimedOut(u64),
+    NotStarted(String),
+    BadOutput(String),
+    /// A built-in class could not take a record.
+    BadRecord(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StageFailure {
+    /// Such as `mapper` or `mapper 2 of 3`.
+    pub stage: String,
+    pub command: String,
+    /// The file and range, or the partition. Empty if the stage failed before it had any.
+    pub input: String,
+    pub ending: Ending,
+    /// The last lines of its stderr.
+    pub stderr: Vec<String>,
+    /// Likely causes, each with its cure.
+    pub hints: Vec<String>,
+}
+
+impl From<StageFailure> for Error {
+    fn from(failure: StageFailure) -> Self {
+        Self::Stage(Box::new(failure))
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(code) => write!(out, "failed with exit status {code}"),
+            Self::Signal(number) => match nix::sys::signal::Signal::try_from(*number) {
+                Ok(name) => write!(out, "was killed by signal {number} ({name})"),
+                Err(_) => write!(out, "was killed by signal {number}"),
+            },
+            Self::TimedOut(millis) => write!(out, "timed out: it made no progress for {millis} ms"),
+            Self::NotStarted(cause) => write!(out, "cannot start: {cause}"),
+            Self::BadOutput(cause) => write!(out, "printed output that cannot be used: {cause}"),
+            Self::BadRecord(cause) => write!(out, "failed: {cause}"),
+        }
+    }
+}
+
+impl fmt::Display for StageFailure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}\n  command: {}", self.stage, self.ending, self.command)?;
+        if !self.input.is_empty() {
+            write!(out, "\n  input:   {}", self.input)?;
+        }
+        if !self.stderr.is_empty() {
+            write!(out, "\n  its stderr ends:")?;
+        }
+        self.stderr.iter().try_for_each(|line| write!(out, "\n    | {line}"))?;
+        self.hints.iter().try_for_each(|hint| write!(out, "\n  hint: {hint}"))
+    }
+}
+
+/// The candidate that `name` is most likely a slip for.
+pub fn nearest<T: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
+    let name = name.to_lowercase();
+    let tolerance = (name.len() / 3).clamp(1, 3);
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.as_ref().len().abs_diff(name.len()) <= tolerance)
+        .map(|candidate| (strsim::osa_distance(&name, &candidate.as_ref().to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= tolerance)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+/// `; did you mean X?`, or nothing if no candidate is near.
+pub fn did_you_mean<T: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = T>) -> String {
+    nearest(name, candidates).map(|near| format!("; did you mean {}?", near.as_ref())).unwrap_or_default()
+}

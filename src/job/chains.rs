@@ -1,0 +1,204 @@
+//! A job's stages, as the three chains that run them, and the protocols at their ends.
+
+use super::{CommandLine, Job, Properties};
+use crate::builtin::{Builtin, Role};
+use crate::error::{Error, Result};
+use crate::format::binary::Binary;
+use crate::format::kind::{Kind, Schema};
+use crate::format::lines::{Cut, FieldCut};
+
+/// How records are written to a process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// Key, this separator, value, LF.
+    Pairs(Vec<u8>),
+    Values,
+    Keys,
+    Binary(Binary),
+}
+
+/// How a process's output is read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decoding {
+    Fields(FieldCut),
+    /// Each line is a key, with an empty value of this type.
+    Keys(Kind),
+    Binary(Binary),
+}
+
+impl Decoding {
+    pub fn schema(&self) -> Schema {
+        match self {
+            Self::Fields(_) => Schema::TEXT,
+            Self::Keys(value) => Schema { key: Kind::Text, value: *value },
+            Self::Binary(binary) => Schema { key: binary.kind(), value: binary.kind() },
+        }
+    }
+
+    pub fn cut(&self) -> Cut<'_> {
+        match self {
+            Self::Fields(cut) => Cut::Fields(cut),
+            _ => Cut::WholeKey,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Process,
+    Builtin(Builtin),
+}
+
+#[derive(Clone, Debug)]
+pub struct Link {
+    /// Such as `reducer` or `mapper 2 of 3`.
+    pub stage: String,
+    pub command: CommandLine,
+    pub step: Step,
+}
+
+/// Stages that feed one another. Neighbouring processes are joined by a pipe. With no links, records pass as they are.
+#[derive(Clone, Debug)]
+pub struct Chain {
+    pub links: Vec<Link>,
+    /// For the first link.
+    pub encoding: Encoding,
+    pub decoding: Decoding,
+}
+
+impl Chain {
+    pub(super) fn map(job: &Job, properties: &Properties, hides_keys: bool) -> Result<Self> {
+        let commands = if job.mapper.is_empty() {
+            Vec::from_iter(class(properties, "mapper"))
+        } else {
+            job.mapper.clone()
+        };
+        let mut encoding = encoding(properties, "map")?;
+        if matches!(encoding, Encoding::Pairs(_))
+            && properties.flag("stream.map.input.ignoreKey")?.unwrap_or(hides_keys)
+        {
+            encoding = Encoding::Values;
+        }
+        let links = links("mapper", &commands, Role::Mapper, properties)?;
+        Ok(Self { links, encoding, decoding: decoding(properties, "map")? })
+    }
+
+    /// The combiner's chain, if the job has one, and the reducer's.
+    pub(super) fn combine_and_reduce(job: &Job, properties: &Properties) -> Result<(Option<Self>, Self)> {
+        let command = |given: &Option<CommandLine>, stage| {
+            given
+                .clone()
+                .or_else(|| class(properties, stage))
+                .filter(|command| command.single_word() != Some("NONE"))
+        };
+        let mut reducers =
+            links("reducer", command(&job.reducer, "reducer").as_slice(), Role::Reducer, properties)?;
+        let mut combiners =
+            links("combiner", command(&job.combiner, "combiner").as_slice(), Role::Combiner, properties)?;
+        if let Some(Link { step: Step::Builtin(reducer), command, .. }) = reducers.first()
+            && let Some(own) = reducer.combiner()
+        {
+            combiners =
+                vec![Link { stage: "combiner".into(), command: command.clone(), step: Step::Builtin(own) }];
+        }
+        reducers.extend(links("postmapper", &job.postmapper, Role::Mapper, properties)?);
+        let (encoding, decoding) = (encoding(properties, "reduce")?, decoding(properties, "reduce")?);
+        let chain = |links| Self { links, encoding: encoding.clone(), decoding: decoding.clone() };
+        Ok((Some(chain(combiners)).filter(|chain| !chain.links.is_empty()), chain(reducers)))
+    }
+
+    pub(super) fn partitioner(command: &CommandLine, reducers: usize, properties: &Properties) -> Self {
+        let mut command = command.clone();
+        command.args.push(reducers.to_string().into());
+        Self {
+            links: vec![Link { stage: "partitioner".into(), command, step: Step::Process }],
+            encoding: Encoding::Pairs(properties.bytes("stream.map.output.field.separator").into()),
+            decoding: Decoding::Keys(Kind::Null),
+        }
+    }
+
+    /// The types of what the chain gives for `input`.
+    pub fn output(&self, input: Schema) -> Schema {
+        self.links.iter().fold(input, |schema, link| match &link.step {
+            Step::Process => self.decoding.schema(),
+            Step::Builtin(builtin) => builtin.output(schema),
+        })
+    }
+
+    /// Whether the keys of `input` can have any effect.
+    pub fn reads_keys(&self, input: Schema) -> bool {
+        match self.links.first().map(|link| &link.step) {
+            Some(Step::Process) => self.encoding != Encoding::Values,
+            Some(Step::Builtin(builtin)) => builtin.reads_keys(input),
+            None => true,
+        }
+    }
+
+    pub fn processes(&self) -> impl Iterator<Item = &Link> {
+        self.links.iter().filter(|link| matches!(link.step, Step::Process))
+    }
+}
+
+fn class(properties: &Properties, stage: &str) -> Option<CommandLine> {
+    CommandLine::from_words(properties.text(&format!("mapred.{stage}.class")).map(Into::into))
+}
+
+fn links(stage: &str, commands: &[CommandLine], role: Role, properties: &Properties) -> Result<Vec<Link>> {
+    let property = |name: &str| properties.given(name).map(Vec::from);
+    let mut links = Vec::new();
+    for (index, command) in commands.iter().enumerate() {
+        let stage = if commands.len() == 1 {
+            stage.into()
+        } else {
+            format!("{stage} {} of {}", index + 1, commands.len())
+        };
+        let step = match command.single_word().and_then(|name| Builtin::find(name, role, &property)) {
+            Some(Ok(builtin)) if builtin.is_identity() => continue,
+            Some(Ok(builtin)) => Step::Builtin(builtin),
+            Some(Err(cause)) => return Err(Error::refused(format!("{stage} {command}: {cause}"))),
+            None => Step::Process,
+        };
+        links.push(Link { stage, command: command.clone(), step });
+    }
+    Ok(links)
+}
+
+#[derive(Clone, Copy)]
+enum Protocol {
+    Text,
+    KeyOnly,
+    Binary(Binary),
+}
+
+fn protocol(properties: &Properties, name: &str) -> Result<Protocol> {
+    let parse = |text: &str| match text.to_ascii_lowercase().as_str() {
+        "text" => Ok(Protocol::Text),
+        "keyonlytext" => Ok(Protocol::KeyOnly),
+        "rawbytes" => Ok(Protocol::Binary(Binary::Raw)),
+        "typedbytes" => Ok(Protocol::Binary(Binary::Typed)),
+        _ => Err("expected text, keyonlytext, rawbytes or typedbytes (as for -io)".into()),
+    };
+    Ok(properties.parsed(name, parse)?.unwrap_or(Protocol::Text))
+}
+
+fn encoding(properties: &Properties, side: &str) -> Result<Encoding> {
+    Ok(match protocol(properties, &format!("stream.{side}.input"))? {
+        Protocol::Text => {
+            Encoding::Pairs(properties.bytes(&format!("stream.{side}.input.field.separator")).into())
+        }
+        Protocol::KeyOnly => Encoding::Keys,
+        Protocol::Binary(binary) => Encoding::Binary(binary),
+    })
+}
+
+fn decoding(properties: &Properties, side: &str) -> Result<Decoding> {
+    let separator = properties.bytes(&format!("stream.{side}.output.field.separator")).to_vec();
+    let key_fields = properties.number(&format!("stream.num.{side}.output.key.fields"))?.unwrap_or(1);
+    Ok(match protocol(properties, &format!("stream.{side}.output"))? {
+        // No line holds such a separator.
+        Protocol::Text if key_fields == 0 || separator.contains(&b'\n') => Decoding::Keys(Kind::Text),
+        Protocol::Text => Decoding::Fields(FieldCut { separator, key_fields }),
+        Protocol::KeyOnly => Decoding::Keys(Kind::Null),
+        Protocol::Binary(binary) => Decoding::Binary(binary),
+    })
+}

@@ -1,0 +1,155 @@
+//! The `-k` options of KeyFieldBasedComparator and KeyFieldBasedPartitioner.
+
+use memchr::memmem;
+
+/// Ranges of a key, and the separator that cuts it into fields.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeySpec {
+    /// Never empty.
+    pub separator: Vec<u8>,
+    pub ranges: Vec<KeyRange>,
+}
+
+/// Fields and bytes count from 1. An end field of 0 is the key's end, and an end byte of 0 its field's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KeyRange {
+    pub start_field: usize,
+    pub start_byte: usize,
+    pub end_field: usize,
+    pub end_byte: usize,
+    pub numeric: bool,
+    pub reverse: bool,
+}
+
+const WHOLE_KEY: KeyRange =
+    KeyRange { start_field: 1, start_byte: 1, end_field: 0, end_byte: 0, numeric: false, reverse: false };
+
+impl KeySpec {
+    pub fn parse(options: &str, separator: &[u8]) -> Result<Self, String> {
+        let mut global = WHOLE_KEY;
+        let mut ranges = Vec::new();
+        let mut words = options.split_ascii_whitespace();
+        while let Some(word) = words.next() {
+            if let Some(rest) = word.strip_prefix("-k") {
+                let text = if rest.is_empty() { words.next().unwrap_or_default() } else { rest };
+                let invalid =
+                    || format!("-k{text} is not of the form -kF[.C][nr][,F[.C][nr]], counted from 1");
+                ranges.push(KeyRange::parse(text).ok_or_else(invalid)?);
+            } else if word
+                .strip_prefix('-')
+                .is_none_or(|flags| flags.is_empty() || !global.take_flags(flags).is_empty())
+            {
+                return Err(format!("{word} is not an option; there are -k, -n and -r"));
+            }
+        }
+        for range in ranges.iter_mut().filter(|range| !range.numeric && !range.reverse) {
+            (range.numeric, range.reverse) = (global.numeric, global.reverse);
+        }
+        if ranges.is_empty() {
+            ranges.push(global);
+        }
+        Ok(Self { separator: separator.to_vec(), ranges })
+    }
+
+    /// The bytes of `key` in `range`, or `None` if it starts beyond the key.
+    #[inline]
+    pub fn select<'a>(&self, range: &KeyRange, key: &'a [u8]) -> Option<&'a [u8]> {
+        let first = self.skip_fields(key, 0, range.start_field - 1)?;
+        let start = first + range.start_byte - 1;
+        if start >= key.len() {
+            return None;
+        }
+        let last = match range.end_field {
+            0 => None,
+            field if field >= range.start_field => self.skip_fields(key, first, field - range.start_field),
+            field => self.skip_fields(key, 0, field - 1),
+        };
+        let end = match (last, range.end_byte) {
+            (None, _) => key.len(),
+            (Some(last), 0) => self.find_separator(key, last).unwrap_or(key.len()),
+            (Some(last), byte) => (last + byte).min(key.len()),
+        };
+        Some(&key[start..end.max(start)])
+    }
+
+    #[inline]
+    fn skip_fields(&self, key: &[u8], from: usize, count: usize) -> Option<usize> {
+        (0..count).try_fold(from, |at, _| Some(self.find_separator(key, at)? + self.separator.len()))
+    }
+
+    #[inline]
+    fn find_separator(&self, key: &[u8], from: usize) -> Option<usize> {
+        let found = match self.separator[..] {
+            // Fields are short, and a call to `memchr` would cost more than it saves.
+            [separator] => key[from..].iter().position(|&byte| byte == separator),
+            _ => memmem::find(&key[from..], &self.separator),
+        };
+        Some(from + found?)
+    }
+}
+
+impl KeyRange {
+    fn parse(text: &str) -> Option<Self> {
+        let mut range = WHOLE_KEY;
+        let (start, end) = text.split_once(',').map_or((text, None), |(start, end)| (start, Some(end)));
+        (range.start_field, range.start_byte) = position(range.take_flags(start), 1)?;
+        if let Some(end) = end {
+            (range.end_field, range.end_byte) = position(range.take_flags(end), 0)?;
+        }
+        (range.start_field > 0 && range.start_byte > 0).then_some(range)
+    }
+
+    /// Applies the letters at the end of `text`, and returns what stands before them.
+    fn take_flags<'a>(&mut self, text: &'a str) -> &'a str {
+        let rest = text.trim_end_matches(['n', 'r']);
+        self.numeric |= text[rest.len()..].contains('n');
+        self.reverse |= text[rest.len()..].contains('r');
+        rest
+    }
+}
+
+fn position(text: &str, default_byte: usize) -> Option<(usize, usize)> {
+    let number = |digits: &str| digits.parse::<u32>().ok().map(|number| number as usize);
+    match text.split_once('.') {
+        Some((field, byte)) => Some((number(field)?, number(byte)?)),
+        None => Some((number(text)?, default_byte)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn select(options: &str, separator: &str, key: &str) -> Option<String> {
+        let spec = KeySpec::parse(options, separator.as_bytes()).unwrap();
+        spec.select(&spec.ranges[0], key.as_bytes()).map(|bytes| String::from_utf8_lossy(bytes).into())
+    }
+
+    #[test]
+    fn ranges_pick_fields_and_bytes() {
+        assert_eq!(select("-k2,2", ",", "a,bc,d").unwrap(), "bc");
+        assert_eq!(select("-k 2", ",", "a,bc,d").unwrap(), "bc,d");
+        assert_eq!(select("-k1.2,1.4", ",", "a,bc,d").unwrap(), ",bc");
+        assert_eq!(select("-k2,9", ",", "a,bc").unwrap(), "bc");
+        assert_eq!(select("-k2,2", ",", "a,"), None);
+    }
+
+    #[test]
+    fn a_long_separator_is_cut_whole() {
+        assert_eq!(select("-k3,3", "::", "a::b::c::d").unwrap(), "c");
+    }
+
+    #[test]
+    fn global_flags_apply_to_plain_ranges_only() {
+        let spec = KeySpec::parse("-rn -k1,1 -k2,2r", b"\t").unwrap();
+        let flags: Vec<_> = spec.ranges.iter().map(|range| (range.numeric, range.reverse)).collect();
+        assert_eq!(flags, [(true, true), (false, true)]);
+    }
+
+    #[test]
+    fn unknown_words_are_refused() {
+        for options in ["-g", "-k0", "-k1,", "-k", "k1", "-k1x", "-", "-k1.0"] {
+            assert!(KeySpec::parse(options, b"\t").is_err(), "{options}");
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! A job's properties: their precedence, their old names and `${...}` in their values.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::str::FromStr;
+
+use memchr::memmem;
+
+use super::property_table::{self, PROPERTIES, Support};
+use super::{Job, parse_conf, parse_size};
+use crate::error::{Context, Error, Result, nearest};
+
+/// Hadoop's limit on the steps of one expansion.
+const MAX_EXPANSIONS: usize = 20;
+/// Values may double with each step, so their length needs a limit too.
+const MAX_EXPANDED_BYTES: usize = 16 << 20;
+
+/// Values by current name.
+#[derive(Clone, Debug, Default)]
+pub struct Properties(BTreeMap<String, Vec<u8>>);
+
+impl Properties {
+    /// Collects the properties of `job`, whose relative paths start at `dir`, and expands them.
+    pub fn of(job: &Job, dir: &Path) -> Result<Self> {
+        let mut raw = Self::default();
+        for path in &job.conf {
+            let file =
+                File::open(dir.join(path)).context(|| format!("cannot read -conf {}", path.display()))?;
+            let found = parse_conf(file)
+                .map_err(|cause| Error::refused(format!("-conf {}: {cause}", path.display())))?;
+            found.into_iter().for_each(|definition| raw.set(&definition.name, definition.value.into_vec()));
+        }
+        if let Some(url) = &job.fs {
+            raw.set("fs.defaultFS", url.as_str());
+        }
+        for definition in job.define.iter().chain(&job.jobconf) {
+            raw.set(&definition.name, definition.value.as_bytes());
+        }
+        if let Some(io) = &job.io {
+            for boundary in ["map.input", "map.output", "reduce.input", "reduce.output"] {
+                raw.set(&format!("stream.{boundary}"), io.as_str());
+            }
+        }
+        if let Some(reader) = &job.inputreader {
+            let mut parts = reader.split(',');
+            raw.set("stream.recordreader.class", parts.next().unwrap_or_default());
+            for (name, value) in parts.map(|part| part.split_once('=').unwrap_or((part, ""))) {
+                raw.set(&format!("stream.recordreader.{name}"), value);
+            }
+        }
+        if let Some(count) = job.num_reduce_tasks {
+            raw.set("mapreduce.job.reduces", count.to_string());
+        }
+        if job.reducer.as_ref().and_then(|reducer| reducer.single_word()) == Some("NONE") {
+            raw.set("mapreduce.job.reduces", "0");
+        }
+        let expand = |(name, value): (&String, &Vec<u8>)| Ok((name.clone(), raw.expand(name, value)?));
+        raw.0.iter().map(expand).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<Vec<u8>>) {
+        self.0.insert(property_table::find(name).map_or(name, |known| known.name).into(), value.into());
+    }
+
+    /// The properties that were set.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_slice()))
+    }
+
+    /// The value that the user gave. As in Hadoop, an empty one counts as none.
+    pub fn given(&self, name: &str) -> Option<&[u8]> {
+        self.0.get(name).map(Vec::as_slice).filter(|value| !value.is_empty())
+    }
+
+    /// The given value, or else the table's default, which may be empty.
+    pub fn bytes(&self, name: &str) -> &[u8] {
+        let known = property_table::find(name);
+        debug_assert!(known.is_some_and(|known| known.name == name), "{name} is not in the table");
+        self.given(name).unwrap_or(known.map_or(&[], |known| known.default.as_bytes()))
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        Some(String::from_utf8_lossy(self.bytes(name)).trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// The value as read by `parse`, whose error says what was expected.
+    pub fn parsed<T>(&self, name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>> {
+        let Some(text) = self.text(name) else { return Ok(None) };
+        parse(&text).map(Some).map_err(|cause| Error::refused(format!("{name}={text}: {cause}")))
+    }
+
+    pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        self.parsed(name, |text| text.parse().map_err(|_| "expected a whole number, not negative".into()))
+    }
+
+    /// A size, where zero means none.
+    pub fn size(&self, name: &str) -> Result<Option<u64>> {
+        Ok(self.parsed(name, |text| (text != "0").then(|| parse_size(text)).transpose())?.flatten())
+    }
+
+    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
+        self.parsed(name, |text| {
+            text.to_ascii_lowercase().parse().map_err(|_| "expected true or false".into())
+        })
+    }
+
+    pub fn is_on(&self, name: &str) -> Result<bool> {
+        Ok(self.flag(name)? == Some(true))
+    }
+
+    /// Refuses what would change the result, and returns warnings about what will have no effect.
+    pub fn vet(&self) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        for (name, value) in self.iter().filter(|(_, value)| !value.is_empty()) {
+            match property_table::find(name) {
+                Some(known) if known.support == Support::Refused => {
+                    let value = String::from_utf8_lossy(value);
+                    return Err(Error::refused(format!("{name}={value} is not supported: {}", known.about)));
+                }
+                Some(known) if known.support == Support::Warned && value != b"0" => {
+                    warnings.push(format!("{name} has no effect: {}", known.about));
+                }
+                Some(_) => {}
+                None => warnings.extend(
+                    misspelt(name)
+                        .map(|meant| format!("{name} is not a known property; did you mean {meant}?")),
+                ),
+            }
+        }
+        Ok(warnings)
+    }
+
+    /// Replaces `${name}` and `${env.NAME}`, up to the first that is unknown. `owner` is for the error.
+    pub fn expand(&self, owner: &str, value: &[u8]) -> Result<Vec<u8>> {
+        let mut value = value.to_vec();
+        for _ in 0..=MAX_EXPANSIONS {
+            let Some((start, name)) = first_variable(&value) else { return Ok(value) };
+            let whole = start..start + name.len() + 3;
+            match self.variable(&String::from_utf8_lossy(name)) {
+                // A value that mentions itself stays as it is.
+                Some(found) if memmem::find(&found, &value[whole.clone()]).is_none() => {
+                    drop(value.splice(whole, found))
+                }
+                _ => return Ok(value),
+            }
+            if value.len() > MAX_EXPANDED_BYTES {
+                break;
+            }
+        }
+        Err(Error::refused(format!(
+            "{owner}: expanding ${{...}} takes more than {MAX_EXPANSIONS} steps or 16 MiB"
+        )))
+    }
+
+    fn variable(&self, name: &str) -> Option<Vec<u8>> {
+        let environment = |name: &str| std::env::var_os(name).map(OsStringExt::into_vec);
+        if let Some(rest) = name.strip_prefix("env.") {
+            let Some((name, default)) = rest.split_once('-') else { return environment(rest) };
+            let found = match name.strip_suffix(':') {
+                Some(name) => environment(name).filter(|value| !value.is_empty()),
+                None => environment(name),
+            };
+            return found.or_else(|| Some(default.into()));
+        }
+        match name {
+            "user.name" => Some(crate::sys::user_name().into()),
+            "user.home" => environment("HOME"),
+            "user.dir" => std::env::current_dir().ok().map(|dir| dir.into_os_string().into_vec()),
+            "java.io.tmpdir" => Some(std::env::temp_dir().into_os_string().into_vec()),
+            "line.separator" => Some("\n".into()),
+            _ => match property_table::find(name) {
+                Some(known) => Some(self.bytes(known.name).to_vec()).filter(|value| !value.is_empty()),
+                None => self.0.get(name).cloned(),
+            },
+        }
+    }
+
+    pub fn os_str(&self, name: &str) -> Option<&OsStr> {
+        self.given(name).map(OsStr::from_bytes)
+    }
+}
+
+/// Where the first `${name}` starts, and its name.
+fn first_variable(value: &[u8]) -> Option<(usize, &[u8])> {
+    memmem::find_iter(value, b"${").find_map(|start| {
+        let rest = &value[start + 2..];
+        let length = rest.iter().position(|byte| b"}$ ".contains(byte))?;
+        (length > 0 && rest[length] == b'}').then(|| (start, &rest[..length]))
+    })
+}
+
+/// The honoured property that `name` is probably a slip for. Users' own short names are left alone.
+fn misspelt(name: &str) -> Option<&'static str> {
+    let honoured = PROPERTIES.iter().filter(|known| known.support == Support::Honoured);
+    let near =
+        nearest(name, honoured.flat_map(|known| [known.name, known.old]).filter(|known| known.len() > 12))?;
+    (strsim::osa_distance(&name.to_lowercase(), &near.to_lowercase()) <= 2).then_some(near)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::job::Definition;
+
+    fn properties(pairs: &[(&str, &str)]) -> Result<Properties> {
+        let define = pairs.iter().map(|(name, value)| Definition::new(*name, value)).collect();
+        Properties::of(&Job { define, ..Job::default() }, Path::new("."))
+    }
+
+    #[test]
+    fn old_and_new_names_are_one_property() {
+        let found = properties(&[("mapreduce.job.reduces", "2"), ("mapred.reduce.tasks", "3")]).unwrap();
+        assert_eq!(found.number::<u32>("mapreduce.job.reduces").unwrap(), Some(3));
+    }
+
+    #[test]
+    fn expansion_stops_at_the_first_unknown_name() {
+        let found =
+            properties(&[("a", "${b}${env.NO_SUCH_NAME:-d}${c}${b}"), ("b", "1"), ("me", "x${me}")]).unwrap();
+        assert_eq!(found.given("a").unwrap(), b"1d${c}${b}");
+        assert_eq!(found.given("me").unwrap(), b"x${me}");
+        assert!(properties(&[("a", "${b}"), ("b", "${a}")]).is_err());
+    }
+
+    #[test]
+    fn a_misspelt_name_gets_a_suggestion() {
+        let warnings =
+            properties(&[("mapred.text.key.partitioner.option", "-k1"), ("my.own", "1")]).unwrap().vet();
+        assert_eq!(
+            warnings.unwrap(),
+            [
+                "mapred.text.key.partitioner.option is not a known property; did you mean mapred.text.key.partitioner.options?"
+            ]
+        );
+    }
+}

@@ -1,0 +1,93 @@
+//! Step 3: feeding splits to the mapper, and collecting what it prints.
+
+mod combine;
+mod feed;
+mod partition_program;
+mod runs;
+
+use std::os::unix::ffi::OsStrExt;
+use std::thread;
+
+pub use feed::read_piece;
+use runs::{RunMaker, sort_into};
+
+use crate::error::Result;
+use crate::format::record::RecordSink;
+use crate::job::Partitioner;
+use crate::plan::Split;
+use crate::shuffle::{Sample, SortBuffer};
+use crate::stage::Stages;
+use crate::task::{Task, TaskOutcome};
+
+pub fn run(task: &Task<'_>, splits: &[Split]) -> Result<TaskOutcome> {
+    let mut outcome = match splits {
+        [split] if task.job.settings.reducers == 0 => write_part(task, split)?,
+        [first, ..] => sort_output(task, splits, &stages_for(task, first))?,
+        [] => TaskOutcome::default(),
+    };
+    outcome.report.input_bytes = splits.iter().map(Split::length).sum();
+    Ok(outcome)
+}
+
+fn write_part(task: &Task<'_>, split: &Split) -> Result<TaskOutcome> {
+    let stages = stages_for(task, split);
+    task.destination().write(task.job.map_output_schema(), |part| map_split(task, split, &stages, part))?;
+    Ok(TaskOutcome::default())
+}
+
+/// The combiner runs in `shared`, since its input may come from several splits.
+fn sort_output(task: &Task<'_>, splits: &[Split], shared: &Stages<'_>) -> Result<TaskOutcome> {
+    let settings = &task.job.settings;
+    let maker = RunMaker::new(task, shared);
+    let (runs, sample) = thread::scope(|scope| {
+        let mut pending = maker.pending(scope);
+        let mut flush = |full: &mut SortBuffer| pending.flush(full);
+        let mut sorter = maker.sorter(&mut flush);
+        sorter.sample =
+            matches!(settings.partitioner, Partitioner::Range).then(|| Sample::new(settings.reducers));
+        for split in splits {
+            let stages = stages_for(task, split);
+            sorter.settle()?;
+            sorter.sample.iter_mut().for_each(|sample| sample.start_split(split.index));
+            sort_into(task, &stages, &mut sorter, |sink| map_split(task, split, &stages, sink))?;
+        }
+        let (last, sample) = sorter.finish()?;
+        pending.finish(last).map(|runs| (runs, sample))
+    })?;
+    Ok(TaskOutcome { runs, sample, bare_key: maker.bare_key(), ..TaskOutcome::default() })
+}
+
+/// Runs the mapper on one split.
+fn map_split(
+    task: &Task<'_>,
+    split: &Split,
+    stages: &Stages<'_>,
+    sink: &mut (dyn RecordSink + Send),
+) -> Result<u64> {
+    let job = task.job;
+    let mut feed = |mapper: &mut dyn RecordSink| {
+        let records =
+            split.pieces.iter().map(|piece| read_piece(job, piece, stages, mapper)).sum::<Result<u64>>()?;
+        task.count("Map input records", records);
+        Ok(records)
+    };
+    let records = stages.run(&job.settings.map, feed::schema(job, split)?, &mut feed, sink)?;
+    task.count("Map output records", records);
+    Ok(records)
+}
+
+pub fn stages_for<'a>(task: &'a Task<'_>, split: &Split) -> Stages<'a> {
+    let mut stages = task.stages(split.index, split.show(&task.job.settings.paths));
+    if let Some(piece) = split.pieces.first() {
+        stages.export([
+            ("mapreduce.map.input.start", piece.range.start.to_string().as_bytes()),
+            ("mapreduce.map.input.length", split.length().to_string().as_bytes()),
+        ]);
+    }
+    // As in Hadoop, a split of several files names none.
+    if let [piece] = &split.pieces[..] {
+        let name = piece.file.name().map_or_else(|| "stdin".into(), |name| name.uri());
+        stages.export([("mapreduce.map.input.file", name.as_bytes())]);
+    }
+    stages
+}

@@ -1,0 +1,74 @@
+//! The entry point of the library.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::SystemTime;
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Plan, coordinator};
+use crate::counters::Counters;
+use crate::error::{Error, Result};
+use crate::events::{Event, JobLabel, Observer};
+use crate::job::{Job, Settings};
+use crate::shuffle::Budget;
+use crate::stage::{Bundled, Launcher};
+use crate::task::Emitter;
+
+/// Runs jobs. Clones share one budget, so jobs that run at once share the machine.
+#[derive(Clone)]
+pub struct Engine {
+    pub budget: Arc<Budget>,
+    pub observer: Arc<dyn Observer>,
+    /// Cancelling it ends every job, and leaves nothing behind.
+    pub cancel: CancellationToken,
+    pub bundled: Bundled,
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self::new(Budget::new(None, None))
+    }
+}
+
+impl Engine {
+    pub fn new(budget: Arc<Budget>) -> Self {
+        let observer = Arc::new(|_: &JobLabel, _: &Event| {});
+        Self { budget, observer, cancel: CancellationToken::new(), bundled: Bundled::default() }
+    }
+
+    /// Runs a job to its end, and returns its counters.
+    pub async fn run(&self, job: &Job) -> Result<Counters> {
+        let settings = Arc::new(Settings::of(job)?);
+        let events = Emitter::new(new_label(&settings), self.observer.clone());
+        // A task that fails cancels its job, and no other.
+        let engine = Self { cancel: self.cancel.child_token(), ..self.clone() };
+        let _cancel_if_dropped = engine.cancel.clone().drop_guard();
+        let ended = coordinator::run(&engine, settings, &events).await;
+        events.emit(Event::JobEnded(ended.clone()));
+        ended
+    }
+
+    /// Checks a job and its programs, and lists its splits. Nothing is started, and no output is written.
+    pub async fn plan(&self, job: &Job) -> Result<Plan> {
+        let (settings, engine) = (Arc::new(Settings::of(job)?), self.clone());
+        blocking(move || {
+            let plan = Plan::new(&engine, settings.clone(), false)?;
+            Launcher::new(settings.clone(), &settings.properties, &plan.stores, &engine.bundled)?;
+            Ok(plan)
+        })
+        .await
+    }
+}
+
+fn new_label(settings: &Settings) -> JobLabel {
+    static STARTED: AtomicU32 = AtomicU32::new(0);
+    let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
+    let id = format!("job_{micros}_{:04}", STARTED.fetch_add(1, Ordering::Relaxed) % 9999 + 1);
+    JobLabel { id, name: settings.properties.text("mapreduce.job.name").unwrap_or_default() }
+}
+
+/// Runs work that blocks on a thread of its own, so that the supervising thread never waits for data.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Failed(error.to_string()))?
+}

@@ -1,0 +1,159 @@
+//! All that happens before the first task: checks, splits, shipped files and the staged output.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Engine;
+use crate::commit::Staging;
+use crate::error::{Context, Error, Result};
+use crate::format::kind::{Kind, Schema};
+use crate::job::{Order, Partitioner, Settings};
+use crate::plan::{InputFile, Inputs, Piece, Split, list_inputs, split_files};
+use crate::shuffle::RunStore;
+use crate::stage::Launcher;
+use crate::storage::{self, Location, Stdin, Stores};
+use crate::sys;
+use crate::task::{Emitter, JobContext};
+
+pub enum Splits {
+    Known(Vec<Split>),
+    /// They are cut from stdin as it arrives.
+    Piped,
+}
+
+/// A job that has passed its checks.
+pub struct Plan {
+    pub settings: Arc<Settings>,
+    pub inputs: Inputs,
+    pub splits: Splits,
+    pub input_schema: Schema,
+    pub stores: Arc<Stores>,
+    pub stdin: Option<Arc<Stdin>>,
+    /// None for a plan that is only to be looked at.
+    pub(super) staging: Option<Staging>,
+}
+
+impl Plan {
+    /// If the job `will_run`, its output is staged and its streams are read.
+    pub(super) fn new(engine: &Engine, settings: Arc<Settings>, will_run: bool) -> Result<Self> {
+        if will_run {
+            storage::sweep();
+        }
+        let stores = Arc::new(Stores::new(settings.properties.iter()));
+        let inputs = list_inputs(&settings, &stores)?;
+        Staging::check(&settings, &inputs, &stores)?;
+        let staging = will_run.then(|| Staging::begin(&settings, &stores)).transpose()?;
+        let stdin = (settings.job.input.is_empty() && will_run).then(|| Stdin::open(engine.cancel.clone()));
+        let stdin = stdin.transpose()?.map(Arc::new);
+
+        let mut files =
+            Vec::from_iter(stdin.as_ref().and_then(|stdin| Some((InputFile::Stdin, stdin.length()?))));
+        for (index, file) in inputs.files.iter().enumerate() {
+            files.push(match (&staging, file.is_stream) {
+                (Some(staging), true) => {
+                    save_stream(&file.location, &staging.work_dir().join(format!("input-{index}")))?
+                }
+                (None, true) => continue,
+                (_, false) => (InputFile::Stored(file.location.clone()), file.length),
+            });
+        }
+        let is_piped = settings.job.input.is_empty() && files.is_empty();
+        let (known, schema) = split_files(&settings, files, &|file| file.open(&stores, stdin.as_ref()))?;
+        let (splits, schema) = match &stdin {
+            Some(stdin) if is_piped => plan_pipe(&settings, stdin).context(|| "cannot read stdin".into())?,
+            None if is_piped => (Splits::Piped, Schema::TEXT),
+            _ => (Splits::Known(known), schema.unwrap_or(Schema::TEXT)),
+        };
+        check_types(&settings, settings.map.output(schema))?;
+        Ok(Self { settings, inputs, splits, input_schema: schema, stores, stdin, staging })
+    }
+}
+
+/// A pipe that is named with `-input` can be read only once, so it is saved first.
+fn save_stream(stream: &Location, copy: &Path) -> Result<(InputFile, u64)> {
+    let save = || io::copy(&mut File::open(stream.path())?, &mut File::create(copy)?);
+    let length = save().context(|| format!("cannot read {stream}"))?;
+    Ok((InputFile::Saved { name: Some(stream.clone()), copy: Location::local(copy) }, length))
+}
+
+fn plan_pipe(settings: &Settings, stdin: &Arc<Stdin>) -> io::Result<(Splits, Schema)> {
+    let schema = settings.reader.schema(&**stdin)?;
+    if !settings.combine_files && settings.reader.splits_anywhere(&**stdin, settings.split_size)? {
+        return Ok((Splits::Piped, schema));
+    }
+    let ranges = settings.reader.splits(&**stdin, None, stdin.fill_to(u64::MAX)?, settings.split_size)?;
+    let splits = ranges
+        .into_iter()
+        .enumerate()
+        .map(|(index, range)| Split { index, pieces: vec![Piece { file: InputFile::Stdin, range }] });
+    Ok((Splits::Known(splits.collect()), schema))
+}
+
+/// Refuses steps that cannot take the types that the mapper gives.
+fn check_types(settings: &Settings, mapped: Schema) -> Result<()> {
+    let is_binary = |kind| matches!(kind, Kind::Bytes | Kind::Typed);
+    let differs = |one, other| one != other && (is_binary(one) || is_binary(other));
+    let by_fields =
+        matches!(settings.order, Order::Fields(_)) || matches!(settings.partitioner, Partitioner::Fields(_));
+    if settings.reducers > 0 && by_fields && is_binary(mapped.key) {
+        return Err(Error::refused(
+            "KeyFieldBasedComparator and KeyFieldBasedPartitioner need text keys, and this job's are binary",
+        ));
+    }
+    match settings.combine.as_ref().map(|chain| chain.output(mapped)) {
+        Some(combined) if differs(combined.key, mapped.key) || differs(combined.value, mapped.value) => {
+            Err(Error::refused(
+                "the combiner must write what the mapper writes; set stream.reduce.output to match stream.map.output",
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// What a process needs, beside the job itself, to run the job's tasks.
+pub struct Surroundings {
+    pub maps: Option<usize>,
+    pub input_schema: Schema,
+    /// Where attempts make their folders.
+    pub work_dir: PathBuf,
+    /// Where runs go if other hosts are to read them.
+    pub shared_runs: Option<PathBuf>,
+}
+
+/// Ships the job's files and finds its programs. Stdin and stdout are left for the caller to fill in.
+pub fn context(
+    engine: &Engine,
+    settings: Arc<Settings>,
+    stores: Arc<Stores>,
+    events: Emitter,
+    around: Surroundings,
+) -> Result<JobContext> {
+    let mut properties = settings.properties.clone();
+    properties.set("mapreduce.job.id", events.label.id.as_str());
+    properties.set("mapreduce.job.reduces", settings.reducers.to_string());
+    properties.set("mapreduce.job.maps", around.maps.map(|maps| maps.to_string()).unwrap_or_default());
+    properties.set("mapreduce.job.user.name", sys::user_name());
+    let inputs = settings.job.input.iter().filter_map(|path| settings.paths.locate(path.as_bytes()).ok());
+    let inputs: Vec<_> = inputs.map(|input| input.uri()).collect();
+    properties.set("mapreduce.input.fileinputformat.inputdir", inputs.join(",".as_ref()).as_bytes());
+    if let Some(output) = &settings.output {
+        properties.set("mapreduce.output.fileoutputformat.outputdir", output.uri().as_bytes());
+    }
+    let has_marks = matches!(settings.partitioner, Partitioner::Range);
+    Ok(JobContext {
+        launcher: Launcher::new(settings.clone(), &properties, &stores, &engine.bundled)?,
+        runs: RunStore::new(engine.budget.clone(), around.shared_runs, has_marks),
+        cancel: engine.cancel.clone(),
+        budget: engine.budget.clone(),
+        input_schema: around.input_schema,
+        work_dir: around.work_dir,
+        stdin: None,
+        stdout: None,
+        settings,
+        stores,
+        events,
+    })
+}

@@ -1,0 +1,143 @@
+//! All that a job's stages need in order to start, worked out once.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use super::environment::{self, Variables};
+use super::hints::{Suspect, hints};
+use super::program::{Bundled, Program};
+use super::workdirs::{Lease, Workdirs};
+use crate::error::{Ending, Error, Result, StageFailure};
+use crate::events::Phase;
+use crate::job::{Link, Properties, Settings};
+use crate::storage::Stores;
+
+pub struct Launcher {
+    pub(super) settings: Arc<Settings>,
+    /// By the first word of their commands.
+    programs: HashMap<OsString, Program>,
+    workdirs: Option<Workdirs>,
+    /// The job's properties, and then what overrides them in each phase.
+    exported: Variables,
+    overrides: HashMap<Phase, Variables>,
+    /// What the user should hear before the job runs.
+    pub warning: Option<String>,
+}
+
+impl Launcher {
+    /// Ships the files and finds every program. `properties` are the job's, with those that streamrun provides.
+    pub fn new(
+        settings: Arc<Settings>,
+        properties: &Properties,
+        stores: &Stores,
+        bundled: &Bundled,
+    ) -> Result<Self> {
+        let workdirs =
+            (!settings.shipments.is_empty()).then(|| Workdirs::new(&settings, stores)).transpose()?;
+        let lease = workdirs.as_ref().map(Workdirs::lease).transpose()?;
+        let folders: Vec<&Path> =
+            lease.iter().map(Lease::path).chain([settings.paths.dir.as_path()]).collect();
+        let mut programs = HashMap::new();
+        for link in settings.processes() {
+            let word = &link.command.program;
+            if let Some(workdirs) = &workdirs {
+                workdirs.make_runnable(&folders[0].join(word));
+            }
+            if !programs.contains_key(word) {
+                let found = Program::find(word, &folders, bundled);
+                programs.insert(
+                    word.clone(),
+                    found.map_err(|cause| failure(link, "", Ending::NotStarted(cause)))?,
+                );
+            }
+        }
+        drop(lease);
+
+        let mut exported = environment::export(properties.iter());
+        let warning = environment::fit(&mut exported).map(|name| {
+            format!(
+                "properties such as {} are too long for the stages' environment, and are cut there",
+                name.display()
+            )
+        });
+        let overrides = [Phase::Map, Phase::Reduce].map(|phase| {
+            let lists =
+                ["mapred.child.env", &format!("mapreduce.{phase}.env")].map(|name| properties.bytes(name));
+            let cmdenv =
+                settings.cmdenv.iter().map(|variable| (variable.name.clone().into(), variable.value.clone()));
+            let mut variables = lists.into_iter().flat_map(environment::from_list).chain(cmdenv).collect();
+            environment::fit(&mut variables);
+            (phase, variables)
+        });
+        Ok(Self { settings, programs, workdirs, exported, overrides: overrides.into(), warning })
+    }
+
+    /// The file behind each stage's program, for telling whether a job has changed.
+    pub fn program_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.programs.values().map(|program| self.settings.paths.dir.join(&program.path))
+    }
+
+    /// The command for `link`, with the folder that it must keep while it runs.
+    pub(super) fn command(
+        &self,
+        link: &Link,
+        phase: Phase,
+        task: &Variables,
+    ) -> Result<(Command, Option<Lease<'_>>)> {
+        let program = self.program(link)?;
+        let lease = self.workdirs.as_ref().map(Workdirs::lease).transpose()?;
+        let start = &self.settings.paths.dir;
+        let folder = lease.as_ref().map_or(start.as_path(), Lease::path);
+        let path = folder.join(&program.path);
+        let mut command = Command::new(if program.needs_shell { Path::new("/bin/sh") } else { &path });
+        command.args(program.needs_shell.then_some(&path));
+        for word in &link.command.args {
+            // No link inside the private folder can stand for a file above it.
+            let is_above =
+                lease.is_some() && word.as_bytes().starts_with(b"../") && start.join(word).is_file();
+            command.arg(if is_above { start.join(word).into() } else { word.clone() });
+        }
+        if let Some(name) = &program.arg0 {
+            command.arg0(name);
+        }
+        if lease.is_some() || self.settings.job.dir.is_some() {
+            command.current_dir(folder).env("PWD", folder);
+        }
+        let variables =
+            self.exported.iter().chain(task).chain(self.overrides.get(&phase).into_iter().flatten());
+        command.envs(variables.map(|(name, value)| (name, value)));
+        Ok((command, lease))
+    }
+
+    fn program(&self, link: &Link) -> Result<&Program> {
+        self.programs
+            .get(&link.command.program)
+            .ok_or_else(|| Error::Failed(format!("the job has no {}", link.stage)))
+    }
+
+    /// The failure of a process that ran in `folder`, with the likely causes.
+    pub(super) fn explain(
+        &self,
+        link: &Link,
+        folder: Option<&Path>,
+        input: &str,
+        ending: Ending,
+        stderr: Vec<String>,
+    ) -> Error {
+        let folders: Vec<&Path> = folder.into_iter().chain([self.settings.paths.dir.as_path()]).collect();
+        let suspect =
+            |program| Suspect { command: &link.command, program, folders: &folders, stderr: &stderr };
+        let hints = self.program(link).map(|program| hints(&suspect(program), &ending)).unwrap_or_default();
+        StageFailure { hints, stderr, ..failure(link, input, ending) }.into()
+    }
+}
+
+pub(super) fn failure(link: &Link, input: &str, ending: Ending) -> StageFailure {
+    let (stage, command) = (link.stage.clone(), link.command.to_string());
+    StageFailure { stage, command, input: input.into(), ending, stderr: Vec::new(), hints: Vec::new() }
+}

@@ -1,0 +1,18 @@
+//! The one place that starts stages: finding them, feeding them, reading them and ending them.
+
+mod archive;
+mod chain;
+mod decoder;
+mod encoder;
+mod environment;
+mod hints;
+mod launcher;
+mod pipeline;
+mod process;
+mod program;
+mod stderr;
+mod workdirs;
+
+pub use chain::{Feed, Stages, Tally};
+pub use launcher::Launcher;
+pub use program::Bundled;

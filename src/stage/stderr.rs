@@ -1,0 +1,118 @@
+//! A stage's stderr: counters, status lines, and text for the user.
+
+use memchr::{memchr_iter, memrchr};
+
+use super::chain::Stages;
+use crate::error::Result;
+use crate::events::Event;
+
+/// A longer line is passed on in pieces.
+const LONGEST_LINE: usize = 64 << 10;
+const TAIL_BYTES: usize = 16 << 10;
+const TAIL_LINES: usize = 20;
+const SHOWN_CHARACTERS: usize = 500;
+
+#[derive(Default)]
+pub struct Stderr {
+    /// The start of a line whose end has not come.
+    held: Vec<u8>,
+    tail: Vec<u8>,
+}
+
+impl Stderr {
+    pub fn take(&mut self, bytes: &[u8], stages: &Stages<'_>) -> Result<()> {
+        self.held.extend_from_slice(bytes);
+        let whole = memrchr(b'\n', bytes).map_or(0, |end| self.held.len() - bytes.len() + end + 1);
+        if self.held.len() - whole > LONGEST_LINE {
+            return self.finish(stages);
+        }
+        self.pass_on(whole, stages)
+    }
+
+    /// Takes what is held as a whole line.
+    pub fn finish(&mut self, stages: &Stages<'_>) -> Result<()> {
+        if !self.held.is_empty() {
+            self.held.push(b'\n');
+        }
+        self.pass_on(self.held.len(), stages)
+    }
+
+    fn pass_on(&mut self, length: usize, stages: &Stages<'_>) -> Result<()> {
+        if length == 0 {
+            return Ok(());
+        }
+        let settings = &stages.launcher.settings;
+        let prefix = settings.properties.bytes("stream.stderr.reporter.prefix");
+        let mut tally = stages.tally();
+        let (mut lines, mut status, mut malformed) = (Vec::new(), None, None);
+        let mut start = 0;
+        for end in memchr_iter(b'\n', &self.held[..length]) {
+            let line = &self.held[start..=end];
+            start = end + 1;
+            match line.strip_prefix(prefix).map(report) {
+                None => lines.extend_from_slice(line),
+                Some(Some(Report::Counter { group, name, amount })) => {
+                    tally.counters.add(
+                        &String::from_utf8_lossy(group),
+                        &String::from_utf8_lossy(name),
+                        amount,
+                    );
+                }
+                Some(Some(Report::Status(text))) => status = Some(text),
+                Some(None) => malformed = malformed.or(Some(line)),
+            }
+        }
+        tally.counters.check_limit(settings.max_counters)?;
+        let first_malformed = malformed.filter(|_| !std::mem::replace(&mut tally.saw_malformed_report, true));
+        drop(tally);
+        if let Some(line) = first_malformed {
+            let expected = "reporter:counter:GROUP,NAME,AMOUNT or reporter:status:TEXT";
+            stages.emit(Event::Warning(format!(
+                "ignored {:?} on stderr; expected {expected}",
+                shown(line.trim_ascii())
+            )));
+        }
+        if let Some(text) = status {
+            stages.emit(Event::Status { attempt: stages.attempt, text: shown(text) });
+        }
+        if !lines.is_empty() {
+            self.tail.extend_from_slice(&lines[lines.len().saturating_sub(TAIL_BYTES)..]);
+            self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+            stages.emit(Event::Stderr { attempt: stages.attempt, lines });
+        }
+        self.held.drain(..length);
+        Ok(())
+    }
+
+    pub fn last_lines(&self) -> Vec<String> {
+        let lines = self.tail.rsplit(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+        let mut lines: Vec<_> = lines.take(TAIL_LINES).map(shown).collect();
+        lines.reverse();
+        lines
+    }
+}
+
+enum Report<'a> {
+    Status(&'a [u8]),
+    Counter { group: &'a [u8], name: &'a [u8], amount: i64 },
+}
+
+/// Reads what follows the reporter's prefix.
+fn report(line: &[u8]) -> Option<Report<'_>> {
+    if let Some(status) = line.strip_prefix(b"status:") {
+        return Some(Report::Status(status.trim_ascii()));
+    }
+    // Java's `split` drops empty strings at the end.
+    let mut parts = line.strip_prefix(b"counter:")?.trim_ascii().split(|&byte| byte == b',');
+    let (group, name, amount) =
+        (parts.next()?, parts.next()?, str::from_utf8(parts.next()?).ok()?.parse().ok()?);
+    parts.all(<[u8]>::is_empty).then_some(Report::Counter { group, name, amount })
+}
+
+fn shown(line: &[u8]) -> String {
+    let text = String::from_utf8_lossy(line);
+    match text.char_indices().nth(SHOWN_CHARACTERS) {
+        Some((cut, _)) => format!("{}...", &text[..cut]),
+        None => text.into(),
+    }
+}

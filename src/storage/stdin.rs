@@ -1,0 +1,115 @@
+//! The job's standard input, as a file that can be read at any offset.
+//!
+//! A pipe is copied to a temporary file as far as somebody has asked for it. Its splits are then the
+//! same as a file's, cost no memory, and can be read again by a retry.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::ops::Range;
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use tokio_util::sync::CancellationToken;
+
+use super::anonymous_file;
+use crate::error::{Context, Error, Result};
+use crate::format::input::Source;
+use crate::sys;
+
+const PIECE: usize = 256 << 10;
+
+pub struct Stdin {
+    file: File,
+    filled: AtomicU64,
+    /// None once it has ended.
+    pipe: Mutex<Option<(File, Vec<u8>)>>,
+    is_copy: bool,
+    cancel: CancellationToken,
+}
+
+impl Stdin {
+    pub fn open(cancel: CancellationToken) -> Result<Self> {
+        let mut input =
+            File::from(io::stdin().as_fd().try_clone_to_owned().context(|| "cannot read stdin".into())?);
+        let metadata = input.metadata()?;
+        // Files under /proc claim to be empty.
+        if metadata.is_file() && metadata.len() > 0 && input.stream_position()? == 0 {
+            input.seek(io::SeekFrom::End(0))?;
+            return Ok(Self {
+                file: input,
+                filled: metadata.len().into(),
+                pipe: None.into(),
+                is_copy: false,
+                cancel,
+            });
+        }
+        sys::grow_pipe(&input, 4 * PIECE);
+        let pipe = Some((input, vec![0; PIECE])).into();
+        Ok(Self { file: anonymous_file()?, filled: 0.into(), pipe, is_copy: true, cancel })
+    }
+
+    /// Known beforehand only for a redirected file.
+    pub fn length(&self) -> Option<u64> {
+        (!self.is_copy).then(|| self.filled.load(Ordering::Acquire))
+    }
+
+    /// Waits until `wanted` bytes have arrived or the input has ended. Returns how many there are.
+    pub fn fill_to(&self, wanted: u64) -> Result<u64> {
+        let filled = || self.filled.load(Ordering::Acquire);
+        while filled() < wanted {
+            // The lock is given up after each piece, so that a reader who needs little is not kept waiting.
+            let mut pipe = self.pipe.lock().unwrap_or_else(PoisonError::into_inner);
+            let Some((input, buffer)) = pipe.as_mut().filter(|_| filled() < wanted) else { break };
+            if self.cancel.is_cancelled() {
+                return Err(Error::Cancelled);
+            }
+            if poll(&mut [PollFd::new(input.as_fd(), PollFlags::POLLIN)], 50u8).is_ok_and(|ready| ready > 0) {
+                match input.read(buffer).context(|| "cannot read stdin".into())? {
+                    0 => *pipe = None,
+                    count => {
+                        let action = || format!("cannot keep stdin in {}", std::env::temp_dir().display());
+                        (&self.file).write_all(&buffer[..count]).context(action)?;
+                        self.filled.fetch_add(count as u64, Ordering::Release);
+                    }
+                }
+            }
+        }
+        Ok(filled())
+    }
+
+    /// Frees the disk space of a range that will not be read again.
+    pub fn release(&self, range: Range<u64>) {
+        if self.is_copy && !range.is_empty() {
+            sys::punch_hole(&self.file, range);
+        }
+    }
+}
+
+impl Source for Stdin {
+    fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
+        Ok(Box::new(StdinAt { stdin: self, offset: wanted.start }))
+    }
+
+    fn file(&self) -> Option<&File> {
+        Some(&self.file)
+    }
+}
+
+struct StdinAt<'a> {
+    stdin: &'a Stdin,
+    offset: u64,
+}
+
+impl Read for StdinAt<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let available = self.stdin.fill_to(self.offset + 1)?.saturating_sub(self.offset);
+        let length = available.min(buffer.len() as u64) as usize;
+        self.stdin
+            .file
+            .read_at(&mut buffer[..length], self.offset)
+            .inspect(|count| self.offset += *count as u64)
+    }
+}

@@ -1,0 +1,101 @@
+//! The calls that only Linux has. `posix` offers the same functions without them.
+
+mod guard;
+
+use std::fs::{self, File};
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+pub use guard::guard;
+use nix::fcntl::{FallocateFlags, FcntlArg, SpliceFFlags, fallocate, fcntl};
+use nix::libc;
+use nix::unistd::Pid;
+
+/// This program, even if its file is replaced while it runs.
+pub fn own_program() -> io::Result<PathBuf> {
+    Ok("/proc/self/exe".into())
+}
+
+/// A descriptor that becomes readable when `child` ends.
+pub fn exit_watch(child: Pid) -> Option<OwnedFd> {
+    let child = rustix::process::Pid::from_raw(child.as_raw())?;
+    rustix::process::pidfd_open(child, rustix::process::PidfdFlags::empty()).ok()
+}
+
+/// Makes pipes and starts a process. Linux sets close-on-exec in the same call, so this needs no lock.
+pub fn while_spawning<T>(spawn: impl FnOnce() -> T) -> T {
+    spawn()
+}
+
+/// A refusal is harmless: the user has reached the kernel's limit on pipe memory.
+pub fn grow_pipe(pipe: impl AsFd, bytes: usize) {
+    let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(bytes as i32));
+}
+
+/// Moves up to `length` bytes at `offset` of `file` into a pipe, without copying them or blocking.
+pub fn splice(file: &File, offset: u64, length: usize, pipe: impl AsFd) -> io::Result<usize> {
+    let mut offset = offset as i64;
+    Ok(nix::fcntl::splice(file, Some(&mut offset), pipe, None, length, SpliceFFlags::SPLICE_F_NONBLOCK)?)
+}
+
+/// Gives back the disk space of a range that is no longer needed.
+pub fn punch_hole(file: &File, range: Range<u64>) {
+    let flags = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+    let _ = fallocate(file, flags, range.start as _, (range.end - range.start) as _);
+}
+
+/// Starts writing a file's pages to disk, and does not wait.
+pub fn start_writeback(file: &File) {
+    use std::os::fd::AsRawFd;
+    // SAFETY: the call takes no pointer, and the descriptor is open.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
+/// Asks for huge pages under a large allocation, which spares most page faults and TLB misses.
+pub fn prefer_huge_pages<T>(items: &mut Vec<T>) {
+    const HUGE: usize = 2 << 20;
+    let address = items.as_mut_ptr() as usize;
+    // The first pages stay small, so that a small job never pays for clearing a huge one.
+    let start = (address + (64 << 10)).next_multiple_of(HUGE);
+    let end = (address + items.capacity() * size_of::<T>()) / HUGE * HUGE;
+    if start < end {
+        // SAFETY: the range lies inside the allocation, and this advice leaves its content alone.
+        unsafe { libc::madvise(start as *mut libc::c_void, end - start, libc::MADV_HUGEPAGE) };
+    }
+}
+
+/// Makes freed sort buffers go back to the kernel at once, while small buffers are reused.
+pub fn tune_allocator() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: `mallopt` only sets the allocator's thresholds.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+    }
+}
+
+/// The largest resident size of a running process, in bytes.
+pub fn peak_memory(process: Pid) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
+}
+
+/// The memory that the machine and this process's control groups allow, in bytes.
+pub fn memory_limit() -> u64 {
+    let machine = nix::sys::sysinfo::sysinfo().map_or(u64::MAX, |info| info.ram_total());
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limit_files = groups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+        [_, "", group] => Some(("/sys/fs/cgroup", group, "memory.max")),
+        [_, "memory", group] => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
+        _ => None,
+    });
+    limit_files
+        .flat_map(|(root, group, file)| {
+            Path::new(group).ancestors().map(move |group| format!("{root}{}/{file}", group.display()))
+        })
+        .filter_map(|path| fs::read_to_string(path).ok()?.trim().parse().ok())
+        .fold(machine, u64::min)
+}

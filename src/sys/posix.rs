@@ -1,0 +1,55 @@
+//! What `linux` offers, with POSIX calls alone. The hints to the kernel do nothing here.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use nix::libc;
+use nix::unistd::Pid;
+
+/// Without subreapers, a stage is ended only through its process group, and only by a living engine.
+pub fn guard(_clean_up: fn()) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn own_program() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+pub fn exit_watch(_child: Pid) -> Option<OwnedFd> {
+    None
+}
+
+/// Close-on-exec is set after a pipe is made, so no other thread may spawn in between.
+pub fn while_spawning<T>(spawn: impl FnOnce() -> T) -> T {
+    static SPAWNING: Mutex<()> = Mutex::new(());
+    let _alone = SPAWNING.lock().unwrap_or_else(PoisonError::into_inner);
+    spawn()
+}
+
+pub fn grow_pipe(_pipe: impl AsFd, _bytes: usize) {}
+
+pub fn splice(_file: &File, _offset: u64, _length: usize, _pipe: impl AsFd) -> io::Result<usize> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn punch_hole(_file: &File, _range: Range<u64>) {}
+
+pub fn start_writeback(_file: &File) {}
+
+pub fn prefer_huge_pages<T>(_items: &mut Vec<T>) {}
+
+pub fn tune_allocator() {}
+
+pub fn peak_memory(_process: Pid) -> Option<u64> {
+    None
+}
+
+pub fn memory_limit() -> u64 {
+    // SAFETY: `sysconf` only reads a setting. nix has these two names for Linux alone.
+    let (pages, size) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+    (pages as u64).saturating_mul(size as u64)
+}

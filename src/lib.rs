@@ -28,9 +28,12 @@
 pub mod builtin;
 pub mod commit;
 pub mod counters;
+pub mod diagnose;
 pub mod error;
 pub mod events;
+pub mod flow;
 pub mod format;
+pub mod golden;
 pub mod job;
 pub mod map;
 pub mod plan;

@@ -9,3 +9,4 @@ pub mod lines;
 pub mod output;
 pub mod record;
 pub mod sequence;
+pub mod source;

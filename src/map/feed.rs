@@ -5,9 +5,10 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use crate::error::{Context, Error, Result};
-use crate::format::input::{InputFormat, Source};
+use crate::format::input::InputFormat;
 use crate::format::kind::Schema;
 use crate::format::record::RecordSink;
+use crate::format::source::Source;
 use crate::plan::{Piece, Split};
 use crate::stage::Stages;
 use crate::task::JobContext;

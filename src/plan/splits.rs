@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
 use crate::format::codec::Codec;
-use crate::format::input::Source;
 use crate::format::kind::Schema;
+use crate::format::source::Source;
 use crate::job::Settings;
 use crate::storage::{Location, Paths, Stdin, Stores};
 

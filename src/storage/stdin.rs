@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::anonymous_file;
 use crate::error::{Context, Error, Result};
-use crate::format::input::Source;
+use crate::format::source::Source;
 use crate::sys;
 
 const PIECE: usize = 256 << 10;

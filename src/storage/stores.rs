@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::remote::{self, Store};
 use super::{Location, glob};
-use crate::format::input::Source;
+use crate::format::source::Source;
 
 /// A file or folder that exists.
 #[derive(Clone, Debug)]

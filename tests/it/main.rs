@@ -1,5 +1,18 @@
 //! Tests of the built binary, as one program so that it links once.
 
 mod bundled;
+mod clusters;
+mod diagnose;
+mod display;
+mod docs;
+mod engine;
+mod faults;
+mod flows;
+mod golden;
+mod hadoop;
 mod hadoop_fs;
+mod messages;
+mod model;
+mod stand_ins;
 mod stores;
+mod support;

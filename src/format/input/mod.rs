@@ -5,7 +5,6 @@
 
 mod ending;
 mod header;
-mod source;
 mod splits;
 #[cfg(test)]
 mod tests;
@@ -18,7 +17,6 @@ use std::ops::Range;
 
 use self::ending::Ending;
 use self::header::AfterHeader;
-pub use self::source::Source;
 use self::text::TextReader;
 use self::window::Window;
 use super::codec::Codec;
@@ -26,6 +24,7 @@ use super::kind::{Kind, Schema};
 use super::lines::FieldCut;
 use super::record::RecordSink;
 use super::sequence;
+use super::source::Source;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum InputFormat {

@@ -82,10 +82,26 @@ impl<'a> Window<'a> {
             at_eof: false,
             is_utf16: false,
         };
-        if range.start == 0 && (window.starts_with(b"\xff\xfe")? || window.starts_with(b"\xfe\xff")?) {
+        if range.start == 0 && window.has_utf16_mark()? {
             window.decode_utf16();
         }
         Ok(window)
+    }
+
+    /// A binary key may start with the mark's two bytes too. The lines of such a file end in a one-byte LF.
+    fn has_utf16_mark(&mut self) -> io::Result<bool> {
+        const HEAD: usize = 64 << 10;
+        let line_ends = match (self.starts_with(b"\xff\xfe")?, self.starts_with(b"\xfe\xff")?) {
+            (true, _) => [*b"\n\0", *b"\r\0"],
+            (_, true) => [*b"\0\n", *b"\0\r"],
+            _ => return Ok(false),
+        };
+        while !self.at_eof && self.held.len() <= HEAD {
+            self.fill()?;
+        }
+        let head = &self.bytes()[..self.held.len().min(HEAD)];
+        let has_plain_lf = if self.held.len() > HEAD { head.contains(&b'\n') } else { head.ends_with(b"\n") };
+        Ok(!has_plain_lf || head.as_chunks().0.iter().any(|unit| line_ends.contains(unit)))
     }
 
     fn decode_utf16(&mut self) {

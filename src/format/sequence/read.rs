@@ -11,9 +11,9 @@ use super::column::Column;
 use super::header::{Header, Layout};
 use super::stream::{Stream, damaged};
 use crate::format::codec::{Codec, Packer};
-use crate::format::input::Source;
 use crate::format::kind::{Kind, Schema};
 use crate::format::record::{RecordSink, malformed};
+use crate::format::source::Source;
 
 /// How far a block's keys or values may exceed the record limit. Hadoop closes blocks at 1 MB by default.
 const BLOCK_ALLOWANCE: usize = 256 << 20;

@@ -11,10 +11,10 @@ use cap_std::fs::Metadata;
 use super::arguments::Arguments;
 use super::shell::{BUFFER_SIZE, Failure, Outcome, Shell, is_stdout};
 use crate::format::codec::Codec;
-use crate::format::input::Source;
 use crate::format::kind::Schema;
 use crate::format::output::OutputFormat;
 use crate::format::sequence;
+use crate::format::source::Source;
 use crate::shim::place::Place;
 
 /// What `-head` and `-tail` show.

@@ -194,6 +194,12 @@ fn utf16_is_decoded_and_not_split() {
 }
 
 #[test]
+fn bytes_that_only_start_like_utf16_pass_through() {
+    assert_eq!(Stored::plain(b"\xff\xfea\nb\n").shown(&reader(TEXT), 99), ["0=\u{fffd}\u{fffd}a,4=b"]);
+    assert_eq!(Stored::plain(b"\xff\xfe\x0a\x4e").shown(&reader(TEXT), 99), ["0=上"]);
+}
+
+#[test]
 fn the_whole_key_value_separator_is_used() {
     let format = InputFormat::KeyValue(FieldCut { separator: b"::".to_vec(), key_fields: 1 });
     assert_eq!(Stored::plain(b"a:b::c::d\ne:f\n").shown(&reader(format), 99), ["a:b=c::d,e:f="]);

@@ -1,0 +1,1 @@
+//! Whole jobs on Slurm, YARN, S3 and HDFS.

@@ -1,0 +1,1 @@
+//! `streamrun check`, `-bisect`, `-skipBad` and `-keep`.

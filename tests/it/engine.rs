@@ -1,0 +1,1 @@
+//! Jobs from the command line: chains, stdin, stdout, splits and counters.

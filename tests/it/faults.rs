@@ -1,0 +1,1 @@
+//! What holds when stages fail, jobs are killed or limits are met.

@@ -1,0 +1,1 @@
+//! `streamrun flow` and `-dryRun`.

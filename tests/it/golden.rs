@@ -1,0 +1,1 @@
+//! `streamrun test` and `streamrun new`.

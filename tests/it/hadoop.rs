@@ -1,0 +1,1 @@
+//! Hadoop's behaviour, kept or mended.

@@ -1,0 +1,1 @@
+//! Jobs run through the stand-ins.

@@ -78,8 +78,9 @@ impl Stored {
 
     /// Each split's records as `key=value`, joined by commas.
     fn shown(&self, reader: &Reader, split_size: u64) -> Vec<String> {
-        let show =
-            |(key, value): &(Vec<u8>, Vec<u8>)| String::from_utf8([key, &b"="[..], value].concat()).unwrap();
+        let show = |(key, value): &(Vec<u8>, Vec<u8>)| {
+            String::from_utf8_lossy(&[key, &b"="[..], value].concat()).into_owned()
+        };
         let splits = self.read_each_split(reader, split_size).unwrap();
         splits.iter().map(|records| records.iter().map(show).collect::<Vec<_>>().join(",")).collect()
     }

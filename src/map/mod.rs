@@ -4,12 +4,14 @@ mod combine;
 mod feed;
 mod partition_program;
 mod runs;
+mod skip;
 
 use std::os::unix::ffi::OsStrExt;
 use std::thread;
 
 pub use feed::read_piece;
 use runs::{RunMaker, sort_into};
+pub use skip::{check_skip_limit, check_some_input_is_left};
 
 use crate::error::Result;
 use crate::format::record::RecordSink;

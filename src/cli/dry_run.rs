@@ -1,7 +1,70 @@
-//! `-dryRun`.
+//! `-dryRun`: what a job would read, run and write.
 
-use streamrun::{Engine, Job, Result};
+use std::io::{self, Write};
 
-pub async fn show(_engine: &Engine, _job: &Job) -> Result<()> {
-    todo!()
+use streamrun::error::Context;
+use streamrun::job::Settings;
+use streamrun::runner::Splits;
+use streamrun::{Engine, Error, Job, Result};
+
+const MOST_SPLITS_SHOWN: usize = 100;
+
+pub async fn show(engine: &Engine, job: &Job) -> Result<()> {
+    print(&describe(engine, job).await?)
+}
+
+/// Checks the job, and lists its splits and commands.
+pub async fn describe(engine: &Engine, job: &Job) -> Result<String> {
+    let plan = engine.plan(job).await?;
+    let mut text = inputs(&plan.settings);
+    match &plan.splits {
+        Splits::Piped => text += &row("splits", "cut from stdin as it arrives"),
+        Splits::Known(splits) => {
+            text += &row("splits", splits.len());
+            let shown = splits.iter().take(MOST_SPLITS_SHOWN);
+            text.extend(shown.map(|split| row("", split.show(&plan.settings.paths))));
+            if splits.len() > MOST_SPLITS_SHOWN {
+                text += &row("", format!("and {} more", splits.len() - MOST_SPLITS_SHOWN));
+            }
+        }
+    }
+    Ok(text + &stages(&plan.settings))
+}
+
+/// The same for a job whose input is yet to be made.
+pub fn describe_unplanned(job: &Job) -> Result<String> {
+    let settings = Settings::of(job)?;
+    Ok(inputs(&settings) + &row("splits", "known once the jobs that it needs have run") + &stages(&settings))
+}
+
+fn inputs(settings: &Settings) -> String {
+    settings.job.input.iter().map(|input| row("input", input.display())).collect()
+}
+
+fn stages(settings: &Settings) -> String {
+    let Settings { job, paths, .. } = settings;
+    let mut text = String::new();
+    text.extend(settings.shipments.iter().map(|shipment| row("ships", paths.show(&shipment.source))));
+    let mapping = settings.map.links.iter().chain(settings.combine.iter().flat_map(|chain| &chain.links));
+    text.extend(mapping.map(|link| row(&link.stage, &link.command)));
+    text += &row("reduce tasks", settings.reducers);
+    if settings.reducers > 0 {
+        text.extend(job.partitioner.iter().map(|partitioner| row("partitioner", partitioner)));
+        text.extend(settings.reduce.links.iter().map(|link| row(&link.stage, &link.command)));
+    }
+    text += &row("output", settings.output.as_ref().map_or("stdout".into(), |output| paths.show(output)));
+    text.extend(settings.warnings.iter().map(|warning| row("warning", warning)));
+    text
+}
+
+pub fn row(label: &str, value: impl std::fmt::Display) -> String {
+    format!("  {label:<14} {value}\n")
+}
+
+/// Writes to stdout, from within a session.
+pub fn print(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Error::OutputClosed),
+        written => written.context(|| "cannot write to stdout".into()),
+    }
 }

@@ -1,0 +1,143 @@
+//! A TOML file whose mistakes are reported by line.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::error::{Context, Error, Result, did_you_mean};
+
+const MAX_BYTES: u64 = 16 << 20;
+const MAX_KEY_BYTES: usize = 255;
+const MAX_KEY_PARTS: usize = 32;
+
+#[derive(Debug)]
+pub struct Document {
+    pub path: PathBuf,
+    text: String,
+}
+
+/// A key with its value.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub key: &'a str,
+    /// The key's offset in the file.
+    pub at: usize,
+    pub value: &'a Spanned<DeValue<'a>>,
+}
+
+/// A single value, as text.
+#[derive(Clone, Debug)]
+pub struct Text {
+    pub text: String,
+    pub at: usize,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let decode = |file| DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+        File::open(path)
+            .and_then(|file| decode(file).take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .context(|| format!("cannot read {}", path.display()))?;
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(Error::refused(format!("{} is over the limit of 16 MiB", path.display())));
+        }
+        let document = Self { path: path.into(), text: String::from_utf8_lossy(&bytes).into() };
+        match str::from_utf8(&bytes) {
+            Ok(_) => Ok(document),
+            Err(error) => {
+                Err(document.refuse(error.valid_up_to(), "this is not UTF-8; save the file as UTF-8"))
+            }
+        }
+    }
+
+    pub fn parse(&self) -> Result<DeTable<'_>> {
+        DeTable::parse(&self.text).map(Spanned::into_inner).map_err(|error| match error.span() {
+            Some(span) => self.refuse(span.start, format!("this is not valid TOML: {}", error.message())),
+            None => Error::refused(format!("{} is not valid TOML: {}", self.path.display(), error.message())),
+        })
+    }
+
+    /// An error about the line that holds the offset `at`.
+    pub fn refuse(&self, at: usize, cause: impl Display) -> Error {
+        let line = 1 + self.text.bytes().take(at).filter(|byte| *byte == b'\n').count();
+        Error::refused(format!("{}, line {line}: {cause}", self.path.display()))
+    }
+
+    pub fn unknown_key<'a>(&self, entry: Entry<'_>, known: impl IntoIterator<Item = &'a str>) -> Error {
+        self.refuse(entry.at, format!("unknown key {}{}", entry.key, did_you_mean(entry.key, known)))
+    }
+
+    /// In the file's order.
+    pub fn entries<'a>(&self, table: &'a DeTable<'a>) -> Result<Vec<Entry<'a>>> {
+        let mut entries: Vec<_> = table
+            .iter()
+            .map(|(key, value)| Entry { key: key.get_ref(), at: key.span().start, value })
+            .collect();
+        entries.sort_by_key(|entry| entry.at);
+        match entries.iter().find(|entry| entry.key.is_empty() || entry.key.len() > MAX_KEY_BYTES) {
+            Some(entry) => Err(self.refuse(entry.at, format!("a name must have 1 to {MAX_KEY_BYTES} bytes"))),
+            None => Ok(entries),
+        }
+    }
+
+    pub fn table<'a>(&self, entry: Entry<'a>) -> Result<Vec<Entry<'a>>> {
+        self.entries(entry.value.get_ref().as_table().ok_or_else(|| self.wrong_type(entry, "a table"))?)
+    }
+
+    /// A table's values by their whole names, so that `a.b = 1` and `"a.b" = 1` are the same.
+    pub fn pairs(&self, entry: Entry<'_>) -> Result<Vec<(String, Text)>> {
+        let mut pairs = Vec::new();
+        let mut pending = vec![(Vec::new(), entry)];
+        while let Some((outer, table)) = pending.pop() {
+            for entry in self.table(table)? {
+                let parts = [&outer[..], &[entry.key]].concat();
+                if parts.len() > MAX_KEY_PARTS {
+                    return Err(self.refuse(entry.at, format!("a key has more than {MAX_KEY_PARTS} parts")));
+                } else if entry.value.get_ref().is_table() {
+                    pending.push((parts, entry));
+                } else {
+                    pairs.push((parts.join("."), self.text(entry)?));
+                }
+            }
+        }
+        pairs.sort_by_key(|(_, value)| value.at);
+        Ok(pairs)
+    }
+
+    /// One value, or a list of them.
+    pub fn list(&self, entry: Entry<'_>) -> Result<Vec<Text>> {
+        match entry.value.get_ref().as_array() {
+            Some(items) => items.iter().map(|value| self.text(Entry { value, ..entry })).collect(),
+            None => Ok(vec![self.text(entry)?]),
+        }
+    }
+
+    pub fn text(&self, entry: Entry<'_>) -> Result<Text> {
+        let at = entry.value.span().start;
+        let text = match entry.value.get_ref() {
+            DeValue::String(text) => text.to_string(),
+            DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
+                .map_err(|error| self.refuse(at, format!("{}: {error}", entry.key)))?
+                .to_string(),
+            DeValue::Float(number) => number.as_str().into(),
+            DeValue::Boolean(truth) => truth.to_string(),
+            DeValue::Datetime(time) => time.to_string(),
+            DeValue::Array(_) | DeValue::Table(_) => return Err(self.wrong_type(entry, "a single value")),
+        };
+        if text.contains('\0') {
+            return Err(self.refuse(at, format!("{} holds a NUL character", entry.key)));
+        }
+        Ok(Text { text, at })
+    }
+
+    pub fn wrong_type(&self, entry: Entry<'_>, wanted: &str) -> Error {
+        let found = entry.value.get_ref().type_str();
+        self.refuse(entry.at, format!("{} must be {wanted}, and this is a TOML {found}", entry.key))
+    }
+}

@@ -1,0 +1,319 @@
+//! Filling parameters and outputs into one job's values, and noting which jobs it thereby needs.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use super::keys::{Key, Kind};
+use super::outputs::{OutputIndex, Place};
+use super::template::{self, LITERAL_HINT, Part};
+use crate::error::did_you_mean;
+use crate::job::{CommandLine, Definition};
+use crate::storage::glob::{self, NamePattern};
+use crate::storage::{Location, Paths};
+
+const MAX_FILLED_BYTES: usize = 64 << 20;
+const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ash", "ksh", "zsh"];
+
+/// The error is the cause alone. The caller knows the line.
+type Filled<T> = Result<T, String>;
+
+#[derive(Clone, Copy)]
+pub struct Param<'a> {
+    pub value: &'a [u8],
+    /// Where it starts as a relative path. None for a default, which starts where the file's other paths do.
+    pub dir: Option<&'a Path>,
+}
+
+/// What the names in a flow stand for.
+#[derive(Default)]
+pub struct Scope<'a> {
+    pub params: BTreeMap<&'a str, Param<'a>>,
+    pub jobs: HashMap<&'a str, usize>,
+    /// Where each job really writes. Empty until all are known.
+    pub outputs: Vec<Location>,
+    /// The outputs as the file declares them.
+    pub declared: OutputIndex,
+    /// The jobs that write elsewhere than they declare.
+    pub redirected: BTreeSet<usize>,
+    pub filled_bytes: Cell<usize>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn job(&self, name: &str) -> Filled<usize> {
+        let near = || did_you_mean(name, self.jobs.keys().collect::<BTreeSet<_>>());
+        self.jobs.get(name).copied().ok_or_else(|| format!("unknown job {name}{}", near()))
+    }
+
+    fn param(&self, name: &str) -> Filled<Param<'a>> {
+        let param = self.params.get(name).ok_or_else(|| {
+            let jobs = self.jobs.keys().map(|job| format!("jobs.{job}")).collect::<BTreeSet<_>>();
+            let advice = match did_you_mean(
+                name,
+                self.params.keys().copied().chain(jobs.iter().map(String::as_str)),
+            ) {
+                _ if self.jobs.contains_key(name) => format!("; did you mean jobs.{name}?"),
+                near if near.is_empty() => format!("; set it under [params] or with -D, or {LITERAL_HINT}"),
+                near => near,
+            };
+            format!("unknown parameter {name}{advice}")
+        })?;
+        self.filled_bytes.update(|bytes| bytes + param.value.len());
+        if self.filled_bytes.get() > MAX_FILLED_BYTES {
+            return Err("the flow's parameters fill in more than the limit of 64 MiB".into());
+        }
+        Ok(*param)
+    }
+}
+
+pub struct Filler<'a> {
+    scope: &'a Scope<'a>,
+    job: usize,
+    paths: Paths,
+    pub needs: BTreeSet<usize>,
+    /// The jobs whose outputs a folder or a glob among the inputs takes in.
+    pub covers: BTreeSet<usize>,
+    /// Carry values to shell scripts.
+    pub variables: Vec<Definition>,
+}
+
+impl<'a> Filler<'a> {
+    pub fn new(scope: &'a Scope<'a>, job: usize, paths: Paths) -> Self {
+        Self { scope, job, paths, needs: BTreeSet::new(), covers: BTreeSet::new(), variables: Vec::new() }
+    }
+
+    /// A command is only checked here. [`Self::command`] fills it in, once it has been split into words.
+    pub fn value(&mut self, key: Key, text: &str) -> Filled<OsString> {
+        let parts = template::parse(text)?;
+        let paths = if key.follows_default_store() { self.paths.clone() } else { self.paths.local_only() };
+        Ok(OsString::from_vec(match key.kind {
+            Kind::Switch | Kind::Text | Kind::Definition => self.text(&parts)?,
+            Kind::Command => self.text(&parts).map(|_| text.into())?,
+            Kind::Path if key.name == "output" => self.path(&parts, key.kind, &paths)?,
+            Kind::Path | Kind::PathList | Kind::Globs => {
+                let list = self.path(&parts, key.kind, &paths)?;
+                let entries =
+                    entries(&list, key.kind).into_iter().map(|entry| self.follow(entry, key.kind, &paths));
+                entries.collect::<Filled<Vec<_>>>()?.join(&b',')
+            }
+        }))
+    }
+
+    pub fn command(&mut self, command: &mut CommandLine) -> Filled<()> {
+        let paths = self.paths.local_only();
+        let (mut in_shell, mut is_script) = (false, false);
+        for (index, word) in std::iter::once(&mut command.program).chain(&mut command.args).enumerate() {
+            let text = word.to_string_lossy();
+            let parts = template::parse(&text)?;
+            let mut filled = self.text(&parts)?;
+            let is_path = match (index, &filled[..]) {
+                (0, []) => return Err("the command's first word is empty".into()),
+                (0, program) => program.contains(&b'/'),
+                (_, argument) => argument.starts_with(b"./") || argument.starts_with(b"../"),
+            };
+            if is_script && !filled.starts_with(b"-") {
+                filled = self.script(&parts)?;
+                (in_shell, is_script) = (false, false);
+            } else if let [Part::Param(name), ..] = parts[..]
+                && let Some(path) =
+                    self.scope.param(name)?.dir.map(|dir| dir.join(OsStr::from_bytes(&filled)))
+                && is_path
+                && (index == 0 || path.exists())
+            {
+                filled = Location::local(path).path().as_os_str().as_bytes().into();
+            } else if let [Part::Text(text)] = parts[..]
+                && text.contains('/')
+            {
+                filled = self.follow(&filled, Kind::Path, &paths).unwrap_or(filled);
+            }
+            let filled = OsString::from_vec(filled);
+            is_script |= in_shell && matches!(filled.as_bytes(), [b'-', letters @ ..] if is_shell_c(letters));
+            in_shell |= SHELLS.iter().any(|shell| Path::new(&filled).ends_with(shell));
+            *word = filled;
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, parts: &[Part<'_>]) -> Filled<Vec<u8>> {
+        let mut text = Vec::new();
+        for part in parts {
+            match *part {
+                Part::Text(plain) => text.extend(plain.as_bytes()),
+                Part::Param(name) => text.extend(self.scope.param(name)?.value),
+                Part::Job(name) => text.extend(spell(self.output_of(name)?, &self.paths.local_only())),
+            }
+        }
+        Ok(text)
+    }
+
+    /// The text after `sh -c`. A value that the shell might act on gets there by the environment.
+    fn script(&mut self, parts: &[Part<'_>]) -> Filled<Vec<u8>> {
+        let is_inert = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+.,/:@%".contains(byte);
+        let mut script = Vec::new();
+        for part in parts {
+            let value = self.text(&[*part])?;
+            if matches!(part, Part::Text(_)) || (!value.is_empty() && value.iter().all(is_inert)) {
+                script.extend(value);
+            } else {
+                let name = format!("STREAMRUN_VALUE_{}", self.variables.len() + 1);
+                script.extend(template::shell_reference(&script, &name).into_bytes());
+                self.variables.push(Definition::new(name, OsString::from_vec(value)));
+            }
+        }
+        Ok(script)
+    }
+
+    fn path(&mut self, parts: &[Part<'_>], kind: Kind, paths: &Paths) -> Filled<Vec<u8>> {
+        let escape = |path: &[u8]| if kind == Kind::Globs { glob::escape(path) } else { path.into() };
+        let mut list = Vec::new();
+        // The list's last path so far, with nothing escaped.
+        let mut plain = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
+            match *part {
+                Part::Text(text) => {
+                    list.extend(text.as_bytes());
+                    plain.extend(text.as_bytes());
+                    if kind != Kind::Path && text.ends_with(',') {
+                        plain.clear();
+                    }
+                }
+                Part::Job(name) => {
+                    let output = spell(self.output_of(name)?, paths);
+                    list.extend(escape(&output));
+                    plain.extend(output);
+                }
+                Part::Param(name) => {
+                    let Param { value, dir } = self.scope.param(name)?;
+                    let is_first = plain.is_empty();
+                    if dir.is_none() && memchr::memmem::find(value, b"${").is_some() {
+                        return Err(format!("the default of {name} holds ${{, but a default is plain text"));
+                    } else if is_first
+                        && value.is_empty()
+                        && matches!(parts.get(index + 1), Some(Part::Text(next)) if next.starts_with('/'))
+                    {
+                        return Err(format!("the parameter {name} is empty, so this path would start at /"));
+                    }
+                    let dir = dir.filter(|_| is_first);
+                    let whole = anchor(value, dir, paths, <[u8]>::to_vec);
+                    plain.extend(&whole);
+                    list.extend(if self.is_known(&plain, paths) {
+                        escape(&whole)
+                    } else {
+                        let anchored =
+                            entries(value, kind).into_iter().map(|entry| anchor(entry, dir, paths, escape));
+                        anchored.collect::<Vec<_>>().join(&b',')
+                    });
+                }
+            }
+        }
+        Ok(list)
+    }
+
+    /// Whether `path`, taken as it stands, exists or will be made by the flow.
+    fn is_known(&self, path: &[u8], paths: &Paths) -> bool {
+        paths.locate(path).is_ok_and(|location| {
+            location.as_local().is_some_and(Path::exists)
+                || self.scope.declared.within(&Place::of(&location)).next().is_some()
+        })
+    }
+
+    fn output_of(&mut self, name: &str) -> Filled<&'a Location> {
+        let job = self.scope.job(name)?;
+        self.needs.insert(job);
+        self.scope.outputs.get(job).ok_or_else(|| "this cannot be made from a job's output".into())
+    }
+
+    /// If `entry` lies in another job's output, it needs that job, and leads to where the job really writes.
+    fn follow(&mut self, entry: &[u8], kind: Kind, paths: &Paths) -> Filled<Vec<u8>> {
+        let (base, path) = paths.split(entry).map_err(|error| error.to_string())?;
+        let (fixed, rest) = match kind {
+            Kind::Globs => cut_at_glob(path),
+            Kind::PathList => {
+                let (path, name) = path.split_at(memchr::memrchr(b'#', path).unwrap_or(path.len()));
+                (path.into(), name)
+            }
+            _ => (path.into(), &[][..]),
+        };
+        let place = Place::of(&base.join(OsStr::from_bytes(&fixed)));
+        let scope = self.scope;
+        match scope.declared.holding(&place) {
+            Some((job, inside)) if job != self.job => {
+                self.needs.insert(job);
+                if scope.redirected.contains(&job) {
+                    let moved = spell(&scope.outputs[job].join(inside), paths);
+                    return Ok(match kind {
+                        Kind::Globs if rest.is_empty() => glob::escape(&moved),
+                        Kind::Globs => [&glob::escape(&moved), rest].join(&b'/'),
+                        _ => [&moved, rest].concat(),
+                    });
+                }
+            }
+            None if kind == Kind::Globs => {
+                let patterns: Vec<_> = rest
+                    .split(|byte| *byte == b'/')
+                    .filter(|part| !part.is_empty())
+                    .map(NamePattern::new)
+                    .collect();
+                let is_reached = |way: &Path| {
+                    way.iter().enumerate().all(|(depth, name)| match patterns.get(depth) {
+                        Some(pattern) => {
+                            pattern.as_ref().ok().is_none_or(|pattern| pattern.matches(name.as_bytes()))
+                        }
+                        None => !matches!(name.as_bytes(), [b'_' | b'.', ..]),
+                    })
+                };
+                let covered =
+                    scope.declared.within(&place).filter(|(job, way)| *job != self.job && is_reached(way));
+                self.covers.extend(covered.map(|(job, _)| job));
+            }
+            _ => {}
+        }
+        Ok(entry.into())
+    }
+}
+
+/// Whether these letters after a dash tell a shell that a script follows, as in `-c` and `-ec`.
+fn is_shell_c(letters: &[u8]) -> bool {
+    letters.contains(&b'c') && letters.iter().all(u8::is_ascii_alphabetic)
+}
+
+fn entries(list: &[u8], kind: Kind) -> Vec<&[u8]> {
+    match kind {
+        Kind::Globs => glob::split_list(list),
+        Kind::PathList => list
+            .split(|byte| *byte == b',')
+            .map(<[u8]>::trim_ascii)
+            .filter(|entry| !entry.is_empty())
+            .collect(),
+        _ => vec![list],
+    }
+}
+
+/// Makes a relative local path start at `dir`.
+fn anchor(path: &[u8], dir: Option<&Path>, paths: &Paths, escape: impl Fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
+    match (dir.filter(|dir| *dir != paths.dir), paths.split(path)) {
+        (Some(dir), Ok((Location::Local(_), relative))) if !relative.starts_with(b"/") => {
+            [&escape(&spell(&Location::local(dir), paths)), relative].join(&b'/')
+        }
+        _ => path.into(),
+    }
+}
+
+/// The text that leads to `location`, given how `paths` are read.
+pub fn spell(location: &Location, paths: &Paths) -> Vec<u8> {
+    let path = location.path().as_os_str().as_bytes();
+    match paths.locate(path) {
+        Ok(Location::Local(_)) if location.as_local().is_some() => path.into(),
+        _ => location.uri().into_vec(),
+    }
+}
+
+/// The plain path that a glob starts with, and the rest of the glob.
+fn cut_at_glob(pattern: &[u8]) -> (Vec<u8>, &[u8]) {
+    let plain = pattern.split_inclusive(|byte| *byte == b'/').take_while(|part| !glob::is_pattern(part));
+    let (fixed, rest) = pattern.split_at(plain.map(<[u8]>::len).sum());
+    let unescaped = glob::expand(fixed, &mut |_| Ok(Vec::new())).ok().and_then(|mut paths| paths.pop());
+    (unescaped.unwrap_or_else(|| fixed.into()), rest)
+}

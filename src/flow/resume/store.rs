@@ -1,0 +1,135 @@
+//! What outlives a run: a record of each job, and the outputs in scratch space.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use nix::unistd::{AccessFlags, access, geteuid};
+use serde::{Deserialize, Serialize};
+
+use super::fingerprint::Fingerprint;
+use crate::error::{Context, Error, Result};
+use crate::flow::Flow;
+use crate::flow::outputs::{Place, short_hash};
+use crate::storage::Location;
+
+const FORMAT_VERSION: u32 = 1;
+/// A run that was killed holds its lock until its stages have been ended.
+const WAIT_FOR_LOCK: Duration = Duration::from_secs(2);
+
+/// An output's files, each with its length and version.
+pub type Listing = BTreeMap<String, String>;
+
+/// What a flow knows of one output.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    /// New with each run of the job, so that its dependents can tell which run they read.
+    pub run: u64,
+    /// None until the job has finished.
+    pub fingerprint: Option<Fingerprint>,
+    /// The files that the flow put there.
+    pub files: Listing,
+    /// The job's tasks had all finished, so an output that `files` does not list is the flow's too.
+    pub was_committing: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    record: T,
+}
+
+/// The records of one flow file.
+#[derive(Clone)]
+pub struct Records {
+    dir: PathBuf,
+}
+
+impl Records {
+    /// They are in the user's state folder. With none to write to, they last only as long as the scratch space.
+    pub fn of(flow: &Flow) -> Self {
+        let from_variable =
+            std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        let state = from_variable.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+        let dir = state
+            .map(|state| state.join("streamrun/flows").join(short_hash(flow.path.as_os_str().as_bytes())));
+        let can_write = |dir: &PathBuf| {
+            let nearest = dir.ancestors().find(|folder| folder.exists());
+            nearest.is_some_and(|folder| folder.is_dir() && access(folder, AccessFlags::W_OK).is_ok())
+        };
+        Self { dir: dir.filter(can_write).unwrap_or_else(|| flow.scratch.join("records")) }
+    }
+
+    fn path(&self, output: &Location) -> PathBuf {
+        let real = output.join(Place::of(output).path);
+        self.dir.join(short_hash(real.uri().as_bytes())).with_extension("json")
+    }
+
+    pub fn read(&self, output: &Location) -> Result<Option<Record>> {
+        let path = self.path(output);
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => read.context(|| format!("cannot read {}", path.display()))?,
+        };
+        // A power cut may leave a torn record, which proves nothing.
+        match serde_json::from_slice::<Versioned<serde_json::Value>>(&bytes) {
+            Ok(Versioned { version: FORMAT_VERSION, record }) => Ok(serde_json::from_value(record).ok()),
+            Ok(Versioned { version, .. }) => Err(Error::refused(format!(
+                "{} has format version {version}, and this streamrun reads {FORMAT_VERSION}; run without -resume",
+                path.display()
+            ))),
+            Err(_) => Ok(None),
+        }
+    }
+
+    pub fn write(&self, output: &Location, record: Option<&Record>) -> Result<()> {
+        let path = self.path(output);
+        let write = || match record {
+            None if !path.exists() => Ok(()),
+            None => fs::remove_file(&path),
+            Some(record) => {
+                DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+                let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
+                file.write_all(&serde_json::to_vec(&Versioned { version: FORMAT_VERSION, record })?)?;
+                file.persist(&path).map(drop).map_err(io::Error::from)
+            }
+        };
+        write().context(|| format!("cannot write the flow's record {}", path.display()))
+    }
+}
+
+/// The same for each run of `flow` that writes to the same `outputs`. No sweep removes it.
+pub fn scratch_path(flow: &Path, outputs: &BTreeSet<PathBuf>) -> PathBuf {
+    let paths: Vec<_> = [flow]
+        .into_iter()
+        .chain(outputs.iter().map(PathBuf::as_path))
+        .map(|path| path.as_os_str().as_bytes())
+        .collect();
+    std::env::temp_dir().join(format!("streamrun-flow-{}-{}", geteuid(), short_hash(&paths.join(&0))))
+}
+
+/// Makes the scratch folder if need be, and keeps other runs out of it while the result lives.
+pub fn lock_scratch(path: &Path) -> Result<File> {
+    let asked = Instant::now();
+    let lock = || loop {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        let folder = File::open(path)?;
+        let is_busy = matches!(folder.try_lock(), Err(TryLockError::WouldBlock));
+        // Its last holder may have removed it meanwhile.
+        match path.symlink_metadata() {
+            Ok(named) if !named.is_dir() || named.uid() != geteuid().as_raw() => {
+                return Err(io::Error::other("it is not this user's folder; set TMPDIR"));
+            }
+            Ok(named) if !is_busy && named.ino() == folder.metadata()?.ino() => return Ok(folder),
+            _ if asked.elapsed() > WAIT_FOR_LOCK => {
+                return Err(io::Error::other("another run of this flow is using it"));
+            }
+            _ => std::thread::sleep(Duration::from_millis(20)),
+        }
+    };
+    lock().context(|| format!("cannot use the scratch folder {}", path.display()))
+}

@@ -1,0 +1,83 @@
+//! Running each job of a flow as soon as those that it needs have finished.
+
+use std::pin::Pin;
+use std::task::Poll;
+
+use super::Flow;
+use super::graph::Graph;
+use crate::counters::Counters;
+use crate::error::{Error, Result};
+use crate::runner::Engine;
+
+/// What became of one job.
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Done(Counters),
+    /// An earlier run's output is still good.
+    Kept,
+    Failed(Error),
+    /// It never started, because a job that it needs did not finish or the flow was interrupted.
+    Blocked,
+}
+
+impl Outcome {
+    pub fn is_success(&self) -> bool {
+        matches!(self, Self::Done(_) | Self::Kept)
+    }
+}
+
+impl From<Result<Counters>> for Outcome {
+    fn from(ran: Result<Counters>) -> Self {
+        ran.map_or_else(Self::Failed, Self::Done)
+    }
+}
+
+/// Enough to keep the workers busy. More would only hold files open while they wait for the budget.
+pub fn jobs_at_once(engine: &Engine) -> usize {
+    engine.budget.workers() + 2
+}
+
+impl Flow {
+    /// Runs every job, and keeps no record for resuming. There is an outcome for each of [`Self::jobs`].
+    pub async fn run(&self, engine: &Engine) -> Vec<Outcome> {
+        self.schedule(engine, async |index| engine.run(&self.jobs[index].job).await.into()).await
+    }
+
+    pub(super) async fn schedule(
+        &self,
+        engine: &Engine,
+        run: impl AsyncFn(usize) -> Outcome,
+    ) -> Vec<Outcome> {
+        let (graph, run) = (Graph::new(&self.jobs), &run);
+        let mut frontier = graph.frontier();
+        let mut outcomes = vec![Outcome::Blocked; self.jobs.len()];
+        let mut running = Vec::new();
+        loop {
+            while running.len() < jobs_at_once(engine)
+                && !engine.cancel.is_cancelled()
+                && let Some(job) = frontier.take()
+            {
+                running.push(Box::pin(async move { (job, run(job).await) }));
+            }
+            let Some((job, outcome)) = first_to_end(&mut running).await else { return outcomes };
+            if outcome.is_success() {
+                frontier.finish(job);
+            }
+            outcomes[job] = outcome;
+        }
+    }
+}
+
+/// Takes the first of `running` to end out of it.
+pub async fn first_to_end<T: Future>(running: &mut Vec<Pin<Box<T>>>) -> Option<T::Output> {
+    std::future::poll_fn(|context| {
+        for index in 0..running.len() {
+            if let Poll::Ready(result) = running[index].as_mut().poll(context) {
+                drop(running.swap_remove(index));
+                return Poll::Ready(Some(result));
+            }
+        }
+        if running.is_empty() { Poll::Ready(None) } else { Poll::Pending }
+    })
+    .await
+}

@@ -252,14 +252,9 @@ impl SortBuffer {
         })
     }
 
-    /// All records in the order of their arrival, a repeated one at its first.
+    /// All records, in the order of their arrival until the buffer is sorted.
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        let mut at = 0;
-        std::iter::from_fn(move || {
-            (at < self.used)
-                .then(|| Record::at(&self.arena[at..]))
-                .inspect(|record| at += record.header.total())
-        })
+        self.entries.iter().map(|&entry| Record::at(&self.arena[sort::offset(entry)..]))
     }
 }
 

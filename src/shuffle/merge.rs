@@ -4,6 +4,8 @@
 //! that last beat it, and what it holds there. Most matches are then decided by comparing two numbers, however
 //! long a prefix the keys share. The low bits hold the segment's number, so that ties go to the earlier one.
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
 use super::Cursor;
@@ -116,13 +118,14 @@ impl Merger {
                 .map_or(EQUAL, |column| code(cursor.record(), column)),
             false => EXHAUSTED,
         };
-        self.winner = next | segment as Code;
+        let mut winner = next | segment as Code;
         // An equal key from the same segment beats all that the last one beat.
         let mut node = if next == EQUAL { 0 } else { (self.cursors.len() + segment) / 2 };
         while node > 0 {
-            (self.winner, self.losers[node]) = play(&self.cursors, self.winner, self.losers[node]);
+            (winner, self.losers[node]) = play(&self.cursors, winner, self.losers[node]);
             node /= 2;
         }
+        self.winner = winner;
         Ok(())
     }
 }
@@ -130,8 +133,20 @@ impl Merger {
 /// The winner and the loser of two codes that are relative to the same key. The loser's is then relative to the winner.
 #[inline(always)]
 fn play(cursors: &[Cursor], one: Code, other: Code) -> (Code, Code) {
-    let (low, high) = std::hint::select_unpredictable(one < other, (one, other), (other, one));
-    if (one ^ other) > SEGMENT { (low, high) } else { break_tie(cursors, low, high) }
+    if (one ^ other) <= SEGMENT {
+        return break_tie(cursors, one.min(other), one.max(other));
+    }
+    let low = select(one < other, one, other);
+    (low, one ^ other ^ low)
+}
+
+/// Half by half, since the compiler turns a choice between two whole codes into a branch, which is a coin toss here.
+#[inline(always)]
+fn select(first: bool, one: Code, other: Code) -> Code {
+    let half = |shift: u32| {
+        Code::from(select_unpredictable(first, (one >> shift) as u64, (other >> shift) as u64)) << shift
+    };
+    half(64) | half(0)
 }
 
 #[inline(never)]
@@ -149,7 +164,7 @@ fn break_tie(cursors: &[Cursor], low: Code, high: Code) -> (Code, Code) {
         None => (low, EQUAL | late),
         Some(column) => {
             let (first, second) = (code(first, column), code(second, column));
-            std::hint::select_unpredictable(first < second, (low, second | late), (high, first | early))
+            (select(first < second, low, high), select(first < second, second | late, first | early))
         }
     }
 }

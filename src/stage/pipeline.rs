@@ -202,10 +202,12 @@ impl<'a> Pipeline<'a> {
             {
                 let running =
                     self.members.iter().position(|member| member.is_stage && member.process.status.is_none());
-                return Err(self.blame(
-                    running.unwrap_or(self.members.len() - 1),
-                    Ending::TimedOut(timeout.as_millis() as u64),
-                ));
+                let held = "it has exited, but a child of its still holds its stdout open and the wait for it timed out; \
+                            start that child with >/dev/null";
+                return Err(match running {
+                    Some(index) => self.blame(index, Ending::TimedOut(timeout.as_millis() as u64)),
+                    None => self.blame(self.last_stage(), Ending::BadOutput(held.into())),
+                });
             }
             if sampled.elapsed() > MEMORY_SAMPLE {
                 self.members.iter_mut().for_each(|member| member.process.sample_memory());
@@ -251,10 +253,13 @@ impl<'a> Pipeline<'a> {
                 // Output that stops short is more likely the effect of a failure than its cause.
                 sleep(Duration::from_millis(TICK_MILLIS.into()));
                 self.check_exits(self.members.len() - 1)?;
-                let last = self.members.iter().rposition(|member| member.is_stage).unwrap_or_default();
-                Err(self.blame(last, Ending::BadOutput(bad.to_string())))
+                Err(self.blame(self.last_stage(), Ending::BadOutput(bad.to_string())))
             }
         })
+    }
+
+    fn last_stage(&self) -> usize {
+        self.members.iter().rposition(|member| member.is_stage).unwrap_or_default()
     }
 
     fn read_stderr(&mut self, index: usize, scratch: &mut [u8]) -> Result<()> {

@@ -39,14 +39,14 @@ pub fn compress_piece(plain: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
 /// What goes around joined pieces, with the checksum of their plain bytes so far.
 pub enum Envelope {
     Gzip(Crc),
-    Zlib(Adler32),
+    Zlib(u32),
 }
 
 impl Envelope {
     pub fn of(codec: Codec) -> Option<Self> {
         match codec {
             Codec::Gzip => Some(Self::Gzip(Crc::new())),
-            Codec::Deflate => Some(Self::Zlib(Adler32 { low: 1, high: 0 })),
+            Codec::Deflate => Some(Self::Zlib(1)),
             _ => None,
         }
     }
@@ -62,7 +62,7 @@ impl Envelope {
     pub fn update(&mut self, plain: &[u8]) {
         match self {
             Self::Gzip(crc) => crc.update(plain),
-            Self::Zlib(adler) => adler.update(plain),
+            Self::Zlib(adler) => *adler = zlib_rs::adler32::adler32(*adler, plain),
         }
     }
 
@@ -70,31 +70,8 @@ impl Envelope {
         let mut trailer = CLOSING_BLOCK.to_vec();
         match self {
             Self::Gzip(crc) => trailer.extend([crc.sum(), crc.amount()].map(u32::to_le_bytes).as_flattened()),
-            Self::Zlib(adler) => trailer.extend((adler.high << 16 | adler.low).to_be_bytes()),
+            Self::Zlib(adler) => trailer.extend(adler.to_be_bytes()),
         }
         file.write_all(&trailer)
-    }
-}
-
-/// zlib's checksum (RFC 1950), which flate2 does not expose.
-pub struct Adler32 {
-    low: u32,
-    high: u32,
-}
-
-impl Adler32 {
-    const MODULUS: u32 = 65521;
-    /// The most bytes that can be summed without overflow.
-    const RUN: usize = 5552;
-
-    fn update(&mut self, bytes: &[u8]) {
-        for run in bytes.chunks(Self::RUN) {
-            for &byte in run {
-                self.low += u32::from(byte);
-                self.high += self.low;
-            }
-            self.low %= Self::MODULUS;
-            self.high %= Self::MODULUS;
-        }
     }
 }

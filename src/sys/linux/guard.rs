@@ -7,7 +7,7 @@
 //! user's group misses it, and is a subreaper, so even a stage's daemons end up as its children.
 
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 
 use nix::libc;
 use nix::sys::prctl;
@@ -42,7 +42,18 @@ pub fn guard(clean_up: fn()) -> io::Result<()> {
         exit(be_guard(front, engine, &awaited, clean_up));
     }
     prctl::set_pdeathsig(Signal::SIGTERM)?;
+    report_file_size_limit()?;
     Ok(usual.thread_set_mask()?)
+}
+
+/// Makes a write past `ulimit -f` an error like a full disk's. Unlike "ignore", a handler does not reach the stages.
+fn report_file_size_limit() -> nix::Result<()> {
+    extern "C" fn do_nothing(_: libc::c_int) {}
+    if !is_ignored(Signal::SIGXFSZ) {
+        // SAFETY: the handler does nothing.
+        unsafe { signal(Signal::SIGXFSZ, SigHandler::Handler(do_nothing)) }?;
+    }
+    Ok(())
 }
 
 /// Forks, and returns the child's pid in the parent.
@@ -102,6 +113,11 @@ fn be_guard(front: Pid, engine: Pid, awaited: &SigSet, clean_up: fn()) -> i32 {
             && let Some(code) = exit_code(status)
         {
             if status.pid() == Some(engine) {
+                if let WaitStatus::Signaled(_, signal, _) = status
+                    && getppid() == front
+                {
+                    report_death(signal);
+                }
                 break 'engine code;
             }
         }
@@ -111,6 +127,15 @@ fn be_guard(front: Pid, engine: Pid, awaited: &SigSet, clean_up: fn()) -> i32 {
         clean_up();
     }
     code
+}
+
+/// The front exits normally, so not even the shell would say what happened.
+fn report_death(signal: Signal) {
+    let hint =
+        if signal == Signal::SIGKILL { "; if the machine ran out of memory, lower -memory" } else { "" };
+    // A background group may be stopped for writing to the terminal.
+    let _ = SigSet::from(Signal::SIGTTOU).thread_block();
+    let _ = writeln!(io::stderr(), "streamrun: error: the engine was killed by {signal}{hint}");
 }
 
 /// The children of a killed child become ours, so this goes on until there are none.

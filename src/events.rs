@@ -123,6 +123,8 @@ pub enum Event {
         error: Error,
         will_retry: bool,
     },
+    /// The job is about to print its first record on stdout.
+    Printing,
     /// Something that may make the result other than the user meant. Each text comes once a job.
     Warning(String),
     /// How the job could run faster.

@@ -1,8 +1,9 @@
 //! The output while it is being made, and the step that makes it appear.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -19,6 +20,8 @@ use crate::sys;
 const WAIT_FOR_CLAIM: Duration = Duration::from_secs(2);
 /// By default an output is flushed only if that takes little time beside the job's own.
 const SYNC_AFTER: Duration = Duration::from_secs(5);
+/// Map tasks leave `_skipped.NUMBER`, and the output gets them as one file.
+const SKIPPED: &str = "_skipped";
 
 enum Target {
     Local {
@@ -38,6 +41,7 @@ pub struct Staging {
     dir: OwnedDir,
     /// The name of each accepted file, with a digest if it is a side file that another task may write too.
     accepted: Mutex<HashMap<PathBuf, Option<blake3::Hash>>>,
+    skipped: Mutex<BTreeSet<PathBuf>>,
     begun: Instant,
 }
 
@@ -87,7 +91,14 @@ impl Staging {
                 (Target::Local { path, overwrite }, dir)
             }
         };
-        Ok(Self { target, shown, dir, accepted: Mutex::default(), begun: Instant::now() })
+        Ok(Self {
+            target,
+            shown,
+            dir,
+            accepted: Mutex::default(),
+            skipped: Mutex::default(),
+            begun: Instant::now(),
+        })
     }
 
     /// Where attempts may make their folders. It is on the same file system as a local output.
@@ -106,6 +117,10 @@ impl Staging {
             let name = inner.join(entry.file_name());
             if entry.file_type()?.is_dir() {
                 self.accept_tree(&entry.path(), &name)?;
+            } else if name.with_extension("") == Path::new(SKIPPED) && name.extension().is_some() {
+                let piece = self.dir.path().join(name);
+                move_file(&entry.path(), &piece)?;
+                self.skipped.lock().unwrap_or_else(PoisonError::into_inner).insert(piece);
             } else {
                 self.accept_file(&entry.path(), &name)?;
             }
@@ -143,17 +158,24 @@ impl Staging {
                 if let Some(parent) = staged.parent().filter(|_| name.components().count() > 1) {
                     fs::create_dir_all(parent)?;
                 }
-                match fs::rename(file, &staged) {
-                    Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
-                        fs::copy(file, &staged).and_then(|_| fs::remove_file(file))
-                    }
-                    renamed => renamed,
-                }
+                move_file(file, &staged)
             }
         }
     }
 
+    fn join_skipped(&self) -> io::Result<()> {
+        let pieces = self.skipped.lock().unwrap_or_else(PoisonError::into_inner);
+        if pieces.is_empty() {
+            return Ok(());
+        }
+        let path = self.dir.path().join(SKIPPED);
+        let mut joined = File::create(&path)?;
+        pieces.iter().try_for_each(|piece| io::copy(&mut File::open(piece)?, &mut joined).map(drop))?;
+        self.accept_file(&path, Path::new(SKIPPED))
+    }
+
     pub fn commit(self, settings: &Settings) -> Result<()> {
+        self.join_skipped().context(|| format!("cannot write {}/{SKIPPED}", self.shown))?;
         let published = match self.target {
             Target::Stdout => Ok(()),
             Target::Remote(upload) => upload.commit(settings.marks_success),
@@ -176,6 +198,15 @@ impl Staging {
             }
             other => other.context(|| format!("cannot publish the output {}", self.shown)),
         }
+    }
+}
+
+fn move_file(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+            fs::copy(from, to).and_then(|_| fs::remove_file(from))
+        }
+        renamed => renamed,
     }
 }
 
@@ -213,6 +244,13 @@ fn publish(dir: &OwnedDir, output: &Path, overwrite: bool, mark: bool, sync: boo
         File::create(staged.join("_SUCCESS"))?;
     }
     let replaces = overwrite && output.is_dir();
+    if replaces {
+        // A private output stays private. Its owner must be able to move it.
+        fs::set_permissions(
+            &staged,
+            PermissionsExt::from_mode(output.metadata()?.permissions().mode() | 0o700),
+        )?;
+    }
     // The old output is about to go, so the new one must not be lost in a power cut too.
     if sync || replaces {
         sync_tree(&staged)?;

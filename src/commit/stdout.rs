@@ -3,15 +3,17 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, Once, PoisonError};
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Context, Error, Result};
+use crate::events::Event;
 use crate::storage::anonymous_file;
 use crate::sys;
+use crate::task::Emitter;
 
 pub struct OrderedStdout {
     stdout: File,
@@ -19,14 +21,23 @@ pub struct OrderedStdout {
     turn: Mutex<usize>,
     turn_passed: Condvar,
     cancel: CancellationToken,
+    events: Emitter,
+    announced: Once,
 }
 
 impl OrderedStdout {
-    pub fn new(cancel: CancellationToken) -> Result<Self> {
+    pub fn new(cancel: CancellationToken, events: Emitter) -> Result<Self> {
         let stdout = File::from(
             io::stdout().as_fd().try_clone_to_owned().context(|| "cannot write to stdout".into())?,
         );
-        Ok(Self { stdout, turn: Mutex::new(0), turn_passed: Condvar::new(), cancel })
+        Ok(Self {
+            stdout,
+            turn: Mutex::new(0),
+            turn_passed: Condvar::new(),
+            cancel,
+            events,
+            announced: Once::new(),
+        })
     }
 
     /// With `hold`, nothing is printed before `finish`, because the attempt may be retried.
@@ -50,6 +61,7 @@ impl OrderedStdout {
             sys::grow_pipe(&self.stdout, 256 << 10);
         }
         while !bytes.is_empty() {
+            self.announced.call_once(|| self.events.emit(Event::Printing));
             match (&self.stdout).write(bytes) {
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Err(Error::OutputClosed),
                 // Whoever shares our stdout may have made it non-blocking.

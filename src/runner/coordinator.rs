@@ -12,6 +12,7 @@ use crate::counters::{Counters, FRAMEWORK};
 use crate::error::{Error, Result};
 use crate::events::{Event, Phase};
 use crate::job::{Partitioner, Settings};
+use crate::map;
 use crate::plan::{batches, pipe_splits};
 use crate::shuffle::{KeyRange, Run, Sample};
 use crate::task::{Emitter, JobContext, TaskOutcome, Work};
@@ -72,8 +73,11 @@ impl Coordinator {
         let maps = if let Splits::Known(splits) = &splits { Some(splits.len()) } else { None };
         let around =
             Surroundings { maps, input_schema, work_dir: staging.work_dir().into(), shared_runs: None };
-        let stdout =
-            settings.output.is_none().then(|| OrderedStdout::new(engine.cancel.clone())).transpose()?;
+        let stdout = settings
+            .output
+            .is_none()
+            .then(|| OrderedStdout::new(engine.cancel.clone(), events.clone()))
+            .transpose()?;
         let job = JobContext { stdin, stdout, ..context(engine, settings, stores, events, around)? };
         job.events.emit(Event::JobStarted);
         job.settings
@@ -88,6 +92,7 @@ impl Coordinator {
         let settings = self.job.settings.clone();
         let (maps, bytes) = self.map_tasks(splits);
         self.run_phase(maps, bytes).await?;
+        map::check_some_input_is_left(&self.totals.counters)?;
         if settings.reducers == 0 {
             return Ok(());
         }
@@ -167,6 +172,7 @@ impl Coordinator {
         let mut add = |task, outcome| {
             finished += 1;
             self.totals.add(task, outcome);
+            map::check_skip_limit(&job.settings, &self.totals.counters)?;
             self.totals.counters.check_limit(job.settings.max_counters)
         };
         local::run_tasks(job, tasks, accept, &mut add).await?;

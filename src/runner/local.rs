@@ -139,7 +139,8 @@ impl StdinReleaser {
     fn after(&mut self, job: &JobContext, work: &Work) {
         // A reader looks back a little for the start of a line, and `-bisect` counts lines from the start.
         const MARGIN: u64 = 1 << 20;
-        let (Some(stdin), Work::Map(splits), false) = (&job.stdin, work, job.settings.job.bisect) else {
+        let counts_lines = job.settings.job.bisect || job.settings.job.skip_bad.is_some();
+        let (Some(stdin), Work::Map(splits), false) = (&job.stdin, work, counts_lines) else {
             return;
         };
         let ranges = splits.iter().flat_map(|split| &split.pieces).map(|piece| piece.range.clone());

@@ -165,6 +165,9 @@ pub struct Job {
     /// Where relative paths start and stages run, if not the working directory.
     #[arg(skip)]
     pub dir: Option<OsString>,
+    /// The properties and `-cmdenv` variables in whose values `${...}` is plain text.
+    #[arg(skip)]
+    pub verbatim: Vec<String>,
     #[arg(skip)]
     pub variation: Variation,
 }
@@ -184,6 +187,17 @@ pub struct Variation {
     pub reverse_values: bool,
     /// How often the combiner runs on each record, if not once.
     pub combiner_rounds: Option<u32>,
+    /// How the reducer gets each key's values, if not as they were merged.
+    pub value_order: Option<ValueOrder>,
+    /// The first value of each key goes past the combiner.
+    pub combine_partly: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ValueOrder {
+    Ascending,
+    Descending,
+    Shuffled { seed: u64 },
 }
 
 /// `NAME=VALUE`, cut at the first `=`.

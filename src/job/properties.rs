@@ -57,12 +57,15 @@ impl Properties {
         if job.reducer.as_ref().and_then(|reducer| reducer.single_word()) == Some("NONE") {
             raw.set("mapreduce.job.reduces", "0");
         }
-        let expand = |(name, value): (&String, &Vec<u8>)| Ok((name.clone(), raw.expand(name, value)?));
+        let expand = |(name, value): (&String, &Vec<u8>)| {
+            let is_verbatim = job.verbatim.iter().any(|other| current_name(other) == name);
+            Ok((name.clone(), if is_verbatim { value.clone() } else { raw.expand(name, value)? }))
+        };
         raw.0.iter().map(expand).collect::<Result<_>>().map(Self)
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<Vec<u8>>) {
-        self.0.insert(property_table::find(name).map_or(name, |known| known.name).into(), value.into());
+        self.0.insert(current_name(name).into(), value.into());
     }
 
     /// The properties that were set.
@@ -181,6 +184,10 @@ impl Properties {
     pub fn os_str(&self, name: &str) -> Option<&OsStr> {
         self.given(name).map(OsStr::from_bytes)
     }
+}
+
+fn current_name(name: &str) -> &str {
+    property_table::find(name).map_or(name, |known| known.name)
 }
 
 /// Where the first `${name}` starts, and its name.

@@ -76,6 +76,9 @@ impl Settings {
         let (output_format, output_codec) = classes::output(job, &properties)?;
         let attempts = |name| Ok::<_, Error>(properties.number(name)?.unwrap_or(1u32).max(1));
         let expand = |variable: &Definition| {
+            if job.verbatim.contains(&variable.name) {
+                return Ok(variable.clone());
+            }
             let value = properties.expand(&variable.name, variable.value.as_bytes())?;
             Ok(Definition::new(&variable.name, std::ffi::OsString::from_vec(value)))
         };

@@ -1,11 +1,133 @@
-//! `streamrun generate`.
+//! `streamrun generate`: shell completions and the man page, from the definition that parses the flags.
 
+use std::io;
 use std::process::ExitCode;
+
+use clap::{Arg, Command, CommandFactory, ValueEnum};
+use clap_complete::Shell;
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, bold, line_break, roman};
+
+use super::{Cli, display, help};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Flags {}
+#[command(after_help = "streamrun generate man | man -l -")]
+pub struct Flags {
+    /// What to print
+    what: Product,
+}
 
-pub fn run(_flags: Flags) -> ExitCode {
-    todo!()
+#[derive(Clone, Copy, ValueEnum)]
+enum Product {
+    Bash,
+    Zsh,
+    Fish,
+    Man,
+}
+
+pub fn run(Flags { what }: Flags) -> ExitCode {
+    let mut root = help::with_help_flags(Cli::command());
+    root.build();
+    let text = match what {
+        Product::Bash => Ok(completions(Shell::Bash, &root)),
+        Product::Zsh => Ok(completions(Shell::Zsh, &root)),
+        Product::Fish => Ok(fish_completions(&root)),
+        Product::Man => man_page(&root),
+    };
+    text.map_or_else(display::fail, |text| display::print(&text))
+}
+
+fn completions(shell: Shell, root: &Command) -> String {
+    // clap would also offer the hidden sub-commands.
+    let shown = |command: &Command| {
+        let args =
+            command.get_arguments().filter(|arg| !arg.is_hide_set()).map(|arg| arg.clone().global(false));
+        let about = command.get_about().cloned().unwrap_or_default();
+        let copy = Command::new(command.get_name().to_owned()).about(about).args(args);
+        copy.disable_help_flag(true).disable_version_flag(true).disable_help_subcommand(true)
+    };
+    let mut command =
+        shown(root).version(env!("CARGO_PKG_VERSION")).subcommands(help::subcommands(root).map(shown));
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, root.get_name(), &mut script);
+    with_one_dash(root, &String::from_utf8_lossy(&script), "-")
+}
+
+/// clap's script finds the sub-command with fish's `argparse`, which fails on a single dash.
+fn fish_completions(root: &Command) -> String {
+    let quote = |text: String| format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"));
+    let about =
+        |text: Option<&clap::builder::StyledStr>| quote(text.map(ToString::to_string).unwrap_or_default());
+    let line = |when: &str, arg: &Arg| {
+        let name = arg.get_long().map(|long| format!(" -o {long}"));
+        let name = name.or(arg.get_short().map(|short| format!(" -s {short}"))).unwrap_or_default();
+        let choices =
+            Vec::from_iter(arg.get_possible_values().iter().map(|choice| choice.get_name().to_owned()));
+        let value = match arg.get_action().takes_values() {
+            false => String::new(),
+            true if choices.is_empty() => " -r".into(),
+            true => format!(" -x -a {}", quote(choices.join(" "))),
+        };
+        format!("complete -c streamrun -n '{when}'{name}{value} -d {}\n", about(arg.get_help()))
+    };
+    let names = Vec::from_iter(help::subcommands(root).map(Command::get_name)).join(" ");
+    let mut script = String::from(
+        "function __streamrun_runs\n    set -l words (commandline -opc)\n    contains -- \"$words[2]\" $argv\nend\n",
+    );
+    script.extend(help::flags(root).map(|flag| line(&format!("not __streamrun_runs {names}"), flag)));
+    for command in help::subcommands(root) {
+        let (name, about) = (command.get_name(), about(command.get_about()));
+        script += &format!(
+            "complete -c streamrun -n 'test (count (commandline -opc)) = 1' -f -a {name} -d {about}\n"
+        );
+        let choices = command.get_positionals().filter(|operand| !operand.get_possible_values().is_empty());
+        script.extend(
+            help::flags(command).chain(choices).map(|arg| line(&format!("__streamrun_runs {name}"), arg)),
+        );
+    }
+    script
+}
+
+fn man_page(root: &Command) -> io::Result<String> {
+    let mut page = Vec::new();
+    let man = Man::new(root.clone());
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    let usage = |command: &Command| help::usage(&format!("streamrun {}", command.get_name()), command);
+    let job_usage = help::usage("streamrun", root);
+    section("SYNOPSIS", [job_usage].into_iter().chain(help::subcommands(root).map(usage)))
+        .to_writer(&mut page)?;
+    man.render_description_section(&mut page)?;
+    section("EXAMPLE", root.get_after_help().map(ToString::to_string)).to_writer(&mut page)?;
+    man.render_options_section(&mut page)?;
+    for command in help::subcommands(root) {
+        let mut roff = section(&format!("STREAMRUN {}", command.get_name().to_uppercase()), [usage(command)]);
+        roff.control("PP", []).text([roman(command.get_about().cloned().unwrap_or_default().to_string())]);
+        // Those that it shares with a job are above.
+        let is_own = |arg: &&Arg| !root.get_arguments().any(|shared| shared.get_help() == arg.get_help());
+        for (name, about) in
+            command.get_positionals().chain(help::flags(command)).filter(is_own).map(help::row)
+        {
+            roff.control("TP", []).text([bold(name)]).text([roman(about)]);
+        }
+        roff.to_writer(&mut page)?;
+    }
+    Ok(with_one_dash(root, &String::from_utf8_lossy(&page), r"\-"))
+}
+
+fn section(heading: &str, lines: impl IntoIterator<Item = String>) -> Roff {
+    let mut roff = Roff::new();
+    roff.control("SH", [heading]);
+    roff.text(Vec::from_iter(lines.into_iter().flat_map(|line| [roman(line), line_break()])));
+    roff
+}
+
+/// Respells the flags of `root` and its sub-commands, in a text that writes a dash as `dash`.
+fn with_one_dash(root: &Command, text: &str, dash: &str) -> String {
+    let names =
+        [root].into_iter().chain(help::subcommands(root)).flat_map(help::flags).filter_map(Arg::get_long);
+    names.fold(text.into(), |text, name| {
+        text.replace(&format!("{dash}{dash}{name}"), &format!("{dash}{name}"))
+    })
 }

@@ -26,10 +26,15 @@ pub fn run(Flags { job, dry_run, session }: Flags) -> ExitCode {
             "there is no job to run\nUsage: streamrun [-input PATH] [-output DIR] -mapper COMMAND [-reducer COMMAND]\nstreamrun -help lists the flags",
         );
     }
-    if job.input.is_empty() && !dry_run && io::stdin().is_terminal() {
+    let is_typed = job.input.is_empty() && !dry_run && io::stdin().is_terminal();
+    if is_typed && !session.display.quiet {
         display::say(b"streamrun: there is no -input, so type the input and end it with Ctrl-D\n");
     }
     session::run(&session, async |engine, display| {
+        display.admit(&job)?;
+        if is_typed {
+            display.hide_progress();
+        }
         if dry_run {
             dry_run::show(&engine, &job).await?;
         } else {

@@ -7,24 +7,37 @@ mod display;
 mod dry_run;
 mod flow;
 mod generate;
+mod help;
 mod job;
 mod links;
 mod new;
+mod report;
 mod session;
 pub mod stand_in;
 mod test;
+mod text;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use clap::{Parser, Subcommand};
 
-/// Hadoop Streaming with no JVM: runs any programs as mappers and reducers.
+/// Hadoop Streaming with no JVM: runs any programs as mappers and reducers
+///
+/// streamrun cuts its input into splits and pipes each through the mapper. It sorts the mapper's lines by
+/// key, which is the text before the first tab, and pipes them through the reducer. With no -input it reads
+/// stdin, and with no -output it writes stdout. Commands are split into words, and no shell sees them.
+///
+/// The exit status is 0 on success, 1 after a failure or bad usage, and 128 plus its number after a signal.
+/// Spills go to TMPDIR, NO_COLOR turns colours off, and RUST_LOG chooses what is logged.
 #[derive(Parser)]
 #[command(
     name = "streamrun",
     version,
+    override_usage = "streamrun [-input PATH...] [-output DIR] -mapper COMMAND [-reducer COMMAND] [FLAG]...",
+    after_help = "streamrun -mapper bundled:split -reducer bundled:sum < book.txt",
     args_conflicts_with_subcommands = true,
     disable_help_subcommand = true
 )]
@@ -46,9 +59,17 @@ enum Command {
     /// Start a project: a mapper, a reducer, a flow and a test
     New(new::Flags),
     /// List the bundled programs, or lay them in DIR
-    Mappers { dir: Option<PathBuf> },
+    #[command(after_help = "streamrun mappers .")]
+    Mappers {
+        /// Where to lay links to them
+        dir: Option<PathBuf>,
+    },
     /// Write stand-ins for hadoop, mapred, yarn and hdfs into DIR
-    Shim { dir: PathBuf },
+    #[command(after_help = "streamrun shim bin && PATH=$PWD/bin:$PATH ./run-on-hadoop.sh")]
+    Shim {
+        /// A folder to put first on PATH
+        dir: PathBuf,
+    },
     /// Print shell completions or the man page
     Generate(generate::Flags),
     /// Run a cluster's share of a job
@@ -72,4 +93,8 @@ pub fn main(args: &[OsString]) -> ExitCode {
         Some(Command::Generate(flags)) => generate::run(flags),
         Some(Command::Task(flags)) => cluster::run_task(flags),
     }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use nix::sys::signal::Signal;
 use streamrun::error::Context;
 use streamrun::job::parse_size;
 use streamrun::shuffle::Budget;
@@ -35,36 +36,66 @@ pub struct Flags {
     pub display: display::Flags,
 }
 
+/// How a command's work came to its end.
+enum Ending {
+    Ran(ExitCode),
+    Interrupted(Signal),
+}
+
 /// Runs `work` under the guard, with an engine that signals cancel. No thread may have been started yet.
 pub fn run(flags: &Flags, work: impl AsyncFnOnce(Engine, &Display) -> Result<ExitCode>) -> ExitCode {
-    let ran = sys::guard(storage::sweep).context(|| "cannot start the guard process".into()).and_then(|()| {
-        sys::tune_allocator();
-        let display = Arc::new(Display::new(flags.display.clone())?);
-        let names = PROGRAMS.iter().map(|program| program.name.into()).collect();
-        let mut engine = Engine {
-            observer: display.clone(),
-            bundled: Bundled { executable: sys::own_program().ok(), names },
-            ..Engine::new(Budget::new(flags.workers.map(usize::from), flags.memory))
-        };
-        flags.cluster.apply(&mut engine)?;
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .max_blocking_threads(2 * engine.budget.workers() + 512)
-            .build()?;
-        let ran = runtime.block_on(until_signal(engine.clone(), work(engine, &display)));
-        runtime.shutdown_background();
-        let finished = display.finish();
-        ran.and_then(|status| finished.map(|()| status))
+    let (engine, display) = match start(flags) {
+        Ok(started) => started,
+        Err(error) => return display::fail(error),
+    };
+    let ended = supervise(engine.clone(), async {
+        display.watch();
+        work(engine, &display).await
     });
-    match ran {
-        Ok(status) => status,
-        Err(Error::OutputClosed) => ExitCode::SUCCESS,
-        Err(error) => display::fail(error),
+    display.hide_progress();
+    let (status, cause) = match ended {
+        Ok(Ending::Ran(status)) => (status, None),
+        Ok(Ending::Interrupted(stop)) => {
+            (ExitCode::from(128 + stop as u8), Some(format!("interrupted by {stop}")))
+        }
+        Err(Error::OutputClosed) => (ExitCode::SUCCESS, None),
+        Err(error) => (ExitCode::FAILURE, Some(error.to_string())),
+    };
+    cause.as_ref().map(display::fail);
+    let succeeded = status == ExitCode::SUCCESS;
+    match display.finish(succeeded, cause).map_err(display::fail) {
+        Err(failure) if succeeded => failure,
+        _ => status,
     }
 }
 
-/// After a signal, the status is 128 plus its number, unless the work had already succeeded.
-async fn until_signal(engine: Engine, work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+fn start(flags: &Flags) -> Result<(Engine, Arc<Display>)> {
+    sys::guard(storage::sweep).context(|| "cannot start the guard process".into())?;
+    sys::tune_allocator();
+    let budget = Budget::new(flags.workers.map(usize::from), flags.memory);
+    let display = Arc::new(Display::new(&flags.display, budget.workers())?);
+    let names = PROGRAMS.iter().map(|program| program.name.into()).collect();
+    let mut engine = Engine {
+        observer: display.clone(),
+        bundled: Bundled { executable: sys::own_program().ok(), names },
+        ..Engine::new(budget)
+    };
+    flags.cluster.apply(&mut engine)?;
+    Ok((engine, display))
+}
+
+fn supervise(engine: Engine, work: impl Future<Output = Result<ExitCode>>) -> Result<Ending> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(2 * engine.budget.workers() + 512)
+        .build()?;
+    let ended = runtime.block_on(until_signal(engine, work));
+    runtime.shutdown_background();
+    ended
+}
+
+/// A signal cancels the work, which may yet succeed if it was about to.
+async fn until_signal(engine: Engine, work: impl Future<Output = Result<ExitCode>>) -> Result<Ending> {
     let (sender, mut received) = mpsc::unbounded_channel();
     for stop in sys::STOP_SIGNALS.into_iter().filter(|stop| !sys::is_ignored(*stop)) {
         let (mut stream, sender) = (signal(SignalKind::from_raw(stop as i32))?, sender.clone());
@@ -72,13 +103,12 @@ async fn until_signal(engine: Engine, work: impl Future<Output = Result<ExitCode
     }
     tokio::pin!(work);
     let stop = tokio::select! {
-        ran = &mut work => return ran,
+        ran = &mut work => return ran.map(Ending::Ran),
         Some(stop) = received.recv() => stop,
     };
     engine.cancel.cancel();
-    if let Ok(Ok(ExitCode::SUCCESS)) = tokio::time::timeout(WIND_DOWN, work).await {
-        return Ok(ExitCode::SUCCESS);
-    }
-    display::fail(format_args!("interrupted by {stop}"));
-    Ok(ExitCode::from(128 + stop as u8))
+    Ok(match tokio::time::timeout(WIND_DOWN, work).await {
+        Ok(Ok(ExitCode::SUCCESS)) => Ending::Ran(ExitCode::SUCCESS),
+        _ => Ending::Interrupted(stop),
+    })
 }

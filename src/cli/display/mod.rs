@@ -1,94 +1,145 @@
 //! What the user sees of running jobs.
 
-use std::fmt::{self, Write as _};
-use std::io::{self, Write};
-use std::process::ExitCode;
+mod log;
+mod progress;
+mod screen;
 
-use streamrun::Result;
+use std::fmt::Write as _;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use progress::Progress;
+pub use screen::{fail, print, say};
 use streamrun::counters::Counters;
 use streamrun::events::{Event, JobLabel, Observer};
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::fmt::format::FmtSpan;
-use tracing_subscriber::prelude::*;
+use streamrun::{Job, Result};
+
+use super::lock;
+use super::report::Reporter;
+
+/// A job that ends sooner pays for no thread and no bar.
+const MOMENT: Duration = Duration::from_millis(300);
+const FRAME: Duration = Duration::from_millis(100);
+/// Off a terminal, the wait between progress lines starts at this, and doubles up to the longest.
+const FIRST_WAIT: Duration = Duration::from_secs(3);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Default, clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Running")]
 pub struct Flags {
+    /// Write a timeline and figures to FILE.html or FILE.json
+    #[arg(long, value_name = "FILE")]
+    pub report: Vec<PathBuf>,
     /// Print only failures and the stages' stderr
     #[arg(long, conflicts_with = "verbose")]
     pub quiet: bool,
-    /// Also print each task as it ends
-    #[arg(long, alias = "debug")]
+    /// Also print each job, phase and task as it starts and ends
+    #[arg(long, alias = "debug", hide_short_help = true)]
     pub verbose: bool,
 }
 
 /// Shows the events of all the jobs of one command.
 pub struct Display {
-    flags: Flags,
+    quiet: bool,
+    progress: Arc<Progress>,
+    reporter: Option<Reporter>,
+    /// Kept for the end, where it will be read.
+    advice: Mutex<Vec<String>>,
 }
 
 impl Display {
-    pub fn new(flags: Flags) -> Result<Self> {
-        let level = if flags.verbose { LevelFilter::DEBUG } else { LevelFilter::WARN };
-        let from_environment = std::env::var("RUST_LOG").ok().and_then(|text| text.parse().ok());
-        let targets = from_environment.unwrap_or_else(|| Targets::new().with_target("streamrun", level));
-        let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_span_events(FmtSpan::CLOSE);
-        tracing_subscriber::registry()
-            .with(lines.with_ansi(console::colors_enabled_stderr()))
-            .with(targets)
-            .init();
-        Ok(Self { flags })
+    pub fn new(flags: &Flags, workers: usize) -> Result<Self> {
+        log::start(flags);
+        let reporter = (!flags.report.is_empty()).then(|| Reporter::new(&flags.report, workers));
+        Ok(Self {
+            quiet: flags.quiet,
+            progress: Arc::default(),
+            reporter: reporter.transpose()?,
+            advice: Mutex::default(),
+        })
+    }
+
+    /// Refuses a job that uses a file which a report would replace.
+    pub fn admit(&self, job: &Job) -> Result<()> {
+        self.reporter.as_ref().map_or(Ok(()), |reporter| reporter.admit(job))
+    }
+
+    /// Shows no progress from now on.
+    pub fn hide_progress(&self) {
+        screen::end_progress();
+    }
+
+    /// Starts to show progress, after a moment. Call it inside the runtime.
+    pub fn watch(&self) {
+        if self.quiet {
+            return;
+        }
+        let progress = self.progress.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(MOMENT).await;
+            // A stopped terminal blocks its writer, and the runtime's thread must stay free for signals.
+            let show = if screen::can_draw() { draw_bars } else { print_lines };
+            thread::Builder::new().spawn(move || show(&progress)).map(drop)
+        });
     }
 
     /// Prints one `name=value` a line, under each group's name.
     pub fn counters(&self, counters: &Counters) {
         let mut text = String::new();
-        for (group, names) in counters.groups().filter(|_| !self.flags.quiet) {
+        for (group, names) in counters.groups().filter(|_| !self.quiet) {
             let _ = writeln!(text, "[{group}]");
             text.extend(names.iter().map(|(name, total)| format!("{name}={total}\n")));
         }
         say(text.as_bytes());
     }
 
-    /// Called once, when all jobs have ended.
-    pub fn finish(&self) -> Result<()> {
-        Ok(())
+    /// Called once, when all jobs have ended. Gives the advice, and writes the reports.
+    pub fn finish(&self, succeeded: bool, error: Option<String>) -> Result<()> {
+        lock(&self.advice).iter().for_each(|line| say(line.as_bytes()));
+        self.reporter.as_ref().map_or(Ok(()), |reporter| reporter.write(succeeded, error))
     }
 }
 
 impl Observer for Display {
-    fn event(&self, _job: &JobLabel, event: &Event) {
+    fn event(&self, job: &JobLabel, event: &Event) {
+        log::event(job, event);
+        if let Some(reporter) = &self.reporter {
+            reporter.record(job, event);
+        }
+        let line = |kind: &str, text: &dyn std::fmt::Display| {
+            format!("streamrun: {kind}: {}{text}\n", progress::job_prefix(job))
+        };
         match event {
             Event::Stderr { lines, .. } => say(lines),
-            _ if self.flags.quiet => {}
-            Event::Warning(text) => say(format!("streamrun: warning: {text}\n").as_bytes()),
-            Event::Advice(text) => say(format!("streamrun: {text}\n").as_bytes()),
-            Event::TaskFailed { error, will_retry: true, .. } => {
-                say(format!("streamrun: trying again after: {error}\n").as_bytes())
+            _ if self.quiet => {}
+            Event::Warning(text) => say(line("warning", text).as_bytes()),
+            Event::Advice(text) => lock(&self.advice).push(line("advice", text)),
+            _ => {
+                if let Event::TaskFailed { error, will_retry: true, .. } = event {
+                    say(line("trying again after", error).as_bytes());
+                }
+                self.progress.update(job, event);
             }
-            _ => {}
         }
     }
 }
 
-/// Writes to stderr. If that is gone, the exit status is all that is left to tell.
-pub fn say(bytes: &[u8]) {
-    let _ = io::stderr().write_all(bytes);
+fn draw_bars(progress: &Progress) {
+    while screen::draw(&progress.rows()) {
+        thread::sleep(FRAME);
+    }
 }
 
-/// Reports why the command failed.
-pub fn fail(cause: impl fmt::Display) -> ExitCode {
-    say(format!("streamrun: {} {cause}\n", console::style("error:").red().bold().for_stderr()).as_bytes());
-    ExitCode::FAILURE
-}
-
-/// Prints a command's whole result. A reader that has gone is no failure.
-pub fn print(text: &str) -> ExitCode {
-    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            fail(format_args!("cannot write to stdout: {error}"))
+fn print_lines(progress: &Progress) {
+    let (began, mut wait) = (Instant::now(), FIRST_WAIT);
+    loop {
+        thread::sleep(wait);
+        if !screen::list(&progress.rows(), began.elapsed() + MOMENT) {
+            return;
         }
-        _ => ExitCode::SUCCESS,
+        wait = LONGEST_WAIT.min(2 * wait);
     }
 }

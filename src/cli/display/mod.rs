@@ -117,6 +117,7 @@ impl Observer for Display {
             _ if self.quiet => {}
             Event::Warning(text) => say(line("warning", text).as_bytes()),
             Event::Advice(text) => lock(&self.advice).push(line("advice", text)),
+            Event::Printing => screen::make_way_for_records(),
             _ => {
                 if let Event::TaskFailed { error, will_retry: true, .. } = event {
                     say(line("trying again after", error).as_bytes());

@@ -106,6 +106,10 @@ impl JobContext {
     pub fn map_output_schema(&self) -> Schema {
         self.settings.map.output(self.input_schema)
     }
+
+    pub fn writes_parts(&self, phase: Phase) -> bool {
+        phase == Phase::Reduce || self.settings.reducers == 0
+    }
 }
 
 /// One attempt while it runs.

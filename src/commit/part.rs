@@ -19,6 +19,10 @@ const WRITEBACK_STEP: usize = 8 << 20;
 
 pub type PartSink<'a> = &'a mut (dyn RecordSink + Send);
 
+pub(super) fn is_part(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"part-"))
+}
+
 /// Where one attempt's records go.
 pub struct Destination<'a> {
     pub settings: &'a Settings,

@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::overwrite;
+use super::part::is_part;
 use crate::error::{Context, Error, Result};
 use crate::job::Settings;
 use crate::plan::Inputs;
@@ -129,7 +130,7 @@ impl Staging {
     }
 
     fn accept_file(&self, file: &Path, name: &Path) -> io::Result<()> {
-        let is_part = name.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"part-"));
+        let is_part = is_part(name);
         let digest = if is_part {
             None
         } else {

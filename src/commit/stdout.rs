@@ -1,14 +1,16 @@
 //! Printing the parts of tasks that run at once, in the order of the tasks.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::sync::{Condvar, Mutex, Once, PoisonError};
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tokio_util::sync::CancellationToken;
 
+use super::part::is_part;
 use crate::error::{Context, Error, Result};
 use crate::events::Event;
 use crate::storage::anonymous_file;
@@ -45,8 +47,19 @@ impl OrderedStdout {
         StdoutPart { order: self, task, hold, waiting: None }
     }
 
-    /// Prints a part that was written elsewhere.
-    pub fn print(&self, part: &mut File) -> Result<()> {
+    /// Prints and removes the parts that a cluster left in `folder`. The caller keeps folders in order.
+    pub fn print_parts(&self, folder: &Path) -> Result<()> {
+        let mut files =
+            fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        files.sort();
+        for part in files.iter().filter(|file| is_part(file)) {
+            self.print(&mut File::open(part)?)?;
+            fs::remove_file(part)?;
+        }
+        Ok(())
+    }
+
+    fn print(&self, part: &mut File) -> Result<()> {
         let mut buffer = vec![0; 256 << 10];
         loop {
             match part.read(&mut buffer).context(|| "cannot read a finished part back".into())? {

@@ -1,5 +1,6 @@
 //! From files to splits, and from splits to tasks.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -12,7 +13,7 @@ use crate::format::codec::Codec;
 use crate::format::kind::Schema;
 use crate::format::source::Source;
 use crate::job::Settings;
-use crate::storage::{Location, Paths, Stdin, Stores};
+use crate::storage::{Location, Paths, Stamp, Stdin, Stores};
 
 /// Each split costs a process, so more than this is surely a mistake in the split size.
 const MAX_SPLITS: u64 = 10_000_000;
@@ -21,7 +22,7 @@ const MAX_BATCH: usize = 256;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum InputFile {
     Stdin,
-    Stored(Location),
+    Stored(Location, Stamp),
     /// A stream that was saved to `copy`, so that it can be read again. `name` is None for stdin.
     Saved {
         name: Option<Location>,
@@ -34,7 +35,7 @@ impl InputFile {
     pub fn name(&self) -> Option<&Location> {
         match self {
             Self::Stdin => None,
-            Self::Stored(location) => Some(location),
+            Self::Stored(location, _) => Some(location),
             Self::Saved { name, .. } => name.as_ref(),
         }
     }
@@ -49,9 +50,8 @@ impl InputFile {
 
     pub fn open(&self, stores: &Stores, stdin: Option<&Arc<Stdin>>) -> io::Result<Arc<dyn Source + Send>> {
         match (self, stdin) {
-            (Self::Stored(location) | Self::Saved { copy: location, .. }, _) => {
-                stores.source(location).map(Arc::from)
-            }
+            (Self::Stored(location, stamp), _) => stores.source(location, stamp).map(Arc::from),
+            (Self::Saved { copy, .. }, _) => Ok(Arc::new(File::open(copy.path())?)),
             (Self::Stdin, Some(stdin)) => Ok(stdin.clone()),
             (Self::Stdin, None) => Err(io::Error::other("it is not open in this process")),
         }

@@ -6,7 +6,8 @@ use std::time::Instant;
 
 use super::engine::blocking;
 use super::prepare::{Surroundings, context};
-use super::{Engine, Plan, Splits, advice, local};
+use super::slurm::Cluster;
+use super::{Engine, Plan, Runner, Splits, advice, local};
 use crate::commit::{OrderedStdout, Staging};
 use crate::counters::{Counters, FRAMEWORK};
 use crate::error::{Error, Result};
@@ -16,6 +17,12 @@ use crate::map;
 use crate::plan::{batches, pipe_splits};
 use crate::shuffle::{KeyRange, Run, Sample};
 use crate::task::{Emitter, JobContext, TaskOutcome, Work};
+
+/// Moves the files in a winning attempt's folder into the output.
+pub type Accept = Arc<dyn Fn(&Path) -> Result<()> + Send + Sync>;
+
+/// Takes the outcome of the task of this number.
+pub type Add<'a> = &'a mut (dyn FnMut(usize, TaskOutcome) -> Result<()> + Send);
 
 /// The tasks of one phase, in order. They are made as they are needed.
 pub struct Tasks {
@@ -52,6 +59,8 @@ impl Totals {
 
 struct Coordinator {
     job: Arc<JobContext>,
+    /// None if tasks run here.
+    cluster: Option<Arc<Cluster>>,
     staging: Arc<Staging>,
     totals: Totals,
 }
@@ -79,13 +88,17 @@ impl Coordinator {
             .then(|| OrderedStdout::new(engine.cancel.clone(), events.clone()))
             .transpose()?;
         let job = JobContext { stdin, stdout, ..context(engine, settings, stores, events, around)? };
+        let cluster = match &engine.runner {
+            Runner::Slurm(slurm) => Some(Cluster::new(slurm, engine, &job, maps)?.into()),
+            _ => None,
+        };
         job.events.emit(Event::JobStarted);
         job.settings
             .warnings
             .iter()
             .chain(&job.launcher.warning)
             .for_each(|text| job.events.emit(Event::Warning(text.clone())));
-        Ok((Self { job: job.into(), staging: staging.into(), totals: Totals::default() }, splits))
+        Ok((Self { job: job.into(), cluster, staging: staging.into(), totals: Totals::default() }, splits))
     }
 
     async fn run_phases(&mut self, splits: Splits) -> Result<()> {
@@ -106,12 +119,16 @@ impl Coordinator {
         self.run_phase(reduces, Some(records)).await
     }
 
+    fn workers(&self) -> usize {
+        self.cluster.as_ref().map_or(self.job.budget.workers(), |cluster| cluster.width)
+    }
+
     fn map_tasks(&self, splits: Splits) -> (Tasks, Option<u64>) {
         let (job, phase) = (&self.job, Phase::Map);
         match splits {
             Splits::Known(splits) => {
                 let bytes = splits.iter().map(|split| split.length()).sum();
-                let batches = batches(&job.settings, splits, job.budget.workers());
+                let batches = batches(&job.settings, splits, self.workers());
                 (
                     Tasks {
                         phase,
@@ -175,9 +192,16 @@ impl Coordinator {
             map::check_skip_limit(&job.settings, &self.totals.counters)?;
             self.totals.counters.check_limit(job.settings.max_counters)
         };
-        local::run_tasks(job, tasks, accept, &mut add).await?;
+        match &self.cluster {
+            Some(cluster) => cluster.run_tasks(job, tasks, accept, &mut add).await?,
+            None => local::run_tasks(job, tasks, accept, &mut add).await?,
+        }
         let advice = advice::idle_workers(phase, finished, job.budget.workers(), began.elapsed());
-        advice.into_iter().for_each(|text| job.events.emit(Event::Advice(text)));
+        // On a cluster, the time may have been spent in its queue.
+        advice
+            .filter(|_| self.cluster.is_none())
+            .into_iter()
+            .for_each(|text| job.events.emit(Event::Advice(text)));
         Ok(())
     }
 

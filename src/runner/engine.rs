@@ -1,12 +1,13 @@
 //! The entry point of the library.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Plan, coordinator};
+use super::{Plan, Slurm, coordinator};
 use crate::counters::Counters;
 use crate::error::{Error, Result};
 use crate::events::{Event, JobLabel, Observer};
@@ -14,6 +15,14 @@ use crate::job::{Job, Settings};
 use crate::shuffle::Budget;
 use crate::stage::{Bundled, Launcher};
 use crate::task::Emitter;
+
+/// Where a job's tasks run.
+#[derive(Clone, Debug, Default)]
+pub enum Runner {
+    #[default]
+    Local,
+    Slurm(Slurm),
+}
 
 /// Runs jobs. Clones share one budget, so jobs that run at once share the machine.
 #[derive(Clone)]
@@ -23,6 +32,7 @@ pub struct Engine {
     /// Cancelling it ends every job, and leaves nothing behind.
     pub cancel: CancellationToken,
     pub bundled: Bundled,
+    pub runner: Runner,
 }
 
 impl Default for Engine {
@@ -34,7 +44,13 @@ impl Default for Engine {
 impl Engine {
     pub fn new(budget: Arc<Budget>) -> Self {
         let observer = Arc::new(|_: &JobLabel, _: &Event| {});
-        Self { budget, observer, cancel: CancellationToken::new(), bundled: Bundled::default() }
+        Self {
+            budget,
+            observer,
+            cancel: CancellationToken::new(),
+            bundled: Bundled::default(),
+            runner: Runner::Local,
+        }
     }
 
     /// Runs a job to its end, and returns its counters.
@@ -58,6 +74,13 @@ impl Engine {
             Ok(plan)
         })
         .await
+    }
+
+    /// The `streamrun` command, which a cluster's nodes need.
+    pub(super) fn own_program(&self) -> Result<PathBuf> {
+        let unknown =
+            || Error::refused("a cluster needs the streamrun command; set Engine::bundled.executable");
+        self.bundled.executable.clone().ok_or_else(unknown)
     }
 }
 

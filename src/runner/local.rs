@@ -2,25 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::task::TaskTracker;
 
-use super::coordinator::Tasks;
+use super::coordinator::{Accept, Add, Tasks};
 use super::engine::blocking;
 use crate::error::{Error, Result};
-use crate::events::{Event, Phase};
+use crate::events::{Attempt, Event, Phase};
 use crate::storage::remove_all;
 use crate::task::{JobContext, Task, TaskOutcome, Work};
 use crate::{map, reduce};
 
-/// Moves the files in a winning attempt's folder into the output.
-pub type Accept = Arc<dyn Fn(&Path) -> Result<()> + Send + Sync>;
-
 /// Runs a task until an attempt succeeds or the job's limit is reached. It may keep `threads` threads busy.
-pub fn run_task(job: &JobContext, work: &Work, threads: usize) -> Result<TaskOutcome> {
+pub fn run_task(job: &JobContext, work: &Work, threads: usize) -> Result<(Attempt, TaskOutcome)> {
     let settings = &job.settings;
     let attempts =
         if matches!(work, Work::Map(_)) { settings.map_attempts } else { settings.reduce_attempts };
@@ -39,7 +35,7 @@ pub fn run_task(job: &JobContext, work: &Work, threads: usize) -> Result<TaskOut
             Ok(outcome) => {
                 let outcome = task.finish(outcome);
                 job.events.emit(Event::TaskFinished { attempt, report: outcome.report.clone() });
-                return Ok(outcome);
+                return Ok((attempt, outcome));
             }
             Err(error) => error,
         };
@@ -55,12 +51,7 @@ pub fn run_task(job: &JobContext, work: &Work, threads: usize) -> Result<TaskOut
 
 /// Runs a phase's tasks as slots come free, and gives each outcome to `add` with its task's number.
 /// The first failure cancels the rest. No task is still running when this returns.
-pub async fn run_tasks(
-    job: &Arc<JobContext>,
-    tasks: Tasks,
-    accept: Accept,
-    add: &mut (dyn FnMut(usize, TaskOutcome) -> Result<()> + Send),
-) -> Result<()> {
+pub async fn run_tasks(job: &Arc<JobContext>, tasks: Tasks, accept: Accept, add: Add<'_>) -> Result<()> {
     let slots = slots_per_task(job, tasks.phase);
     let threads = (job.budget.workers() / tasks.count.unwrap_or(usize::MAX).max(1)).max(slots);
     let (sender, mut receiver) = unbounded_channel();
@@ -78,7 +69,7 @@ pub async fn run_tasks(
                 job.cancel.run_until_cancelled(job.budget.acquire(slots)).await.ok_or(Error::Cancelled)??;
             let (job, accept, sender) = (job.clone(), accept.clone(), sender.clone());
             running.spawn_blocking(move || {
-                let outcome = run_task(&job, &work, threads).and_then(|mut outcome| {
+                let outcome = run_task(&job, &work, threads).and_then(|(_, mut outcome)| {
                     outcome.folder.take().map_or(Ok(()), |folder| accept(folder.as_ref()))?;
                     Ok(outcome)
                 });

@@ -5,7 +5,9 @@ mod coordinator;
 mod engine;
 mod local;
 mod prepare;
+mod slurm;
 
-pub use engine::Engine;
+pub use engine::{Engine, Runner};
 pub use local::run_task;
 pub use prepare::{Plan, Splits};
+pub use slurm::{Slurm, run_element};

@@ -57,7 +57,7 @@ impl Plan {
                     save_stream(&file.location, &staging.work_dir().join(format!("input-{index}")))?
                 }
                 (None, true) => continue,
-                (_, false) => (InputFile::Stored(file.location.clone()), file.length),
+                (_, false) => (InputFile::Stored(file.location.clone(), file.stamp()), file.length),
             });
         }
         let is_piped = settings.job.input.is_empty() && files.is_empty();

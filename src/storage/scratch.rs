@@ -164,6 +164,11 @@ pub fn anonymous_file() -> Result<File> {
         .context(|| format!("cannot make a temporary file in {}", std::env::temp_dir().display()))
 }
 
+/// Whether `path` is in one of this host's temporary folders.
+pub fn is_scratch(path: &Path) -> bool {
+    base(false).is_ok_and(|base| path.starts_with(base))
+}
+
 fn base(create: bool) -> io::Result<PathBuf> {
     let base = std::path::absolute(std::env::temp_dir().join(format!("streamrun-{}", geteuid())))?;
     let found = match base.symlink_metadata() {

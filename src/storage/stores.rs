@@ -10,6 +10,8 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
+
 use super::remote::{self, Store};
 use super::{Location, glob};
 use crate::format::source::Source;
@@ -24,9 +26,23 @@ pub struct Listed {
     pub length: u64,
     /// Changes when the content does.
     pub version: String,
+    /// Zero for a remote file.
+    inode: u64,
+}
+
+/// Tells whether a file is still the one that was listed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    length: u64,
+    version: String,
+    inode: u64,
 }
 
 impl Listed {
+    pub fn stamp(&self) -> Stamp {
+        Stamp { length: self.length, version: self.version.clone(), inode: self.inode }
+    }
+
     fn local(location: Location, metadata: &Metadata) -> Self {
         Self {
             location,
@@ -34,6 +50,7 @@ impl Listed {
             is_stream: !metadata.is_dir() && !metadata.is_file(),
             length: metadata.len(),
             version: format!("{}.{}", metadata.mtime(), metadata.mtime_nsec()),
+            inode: metadata.ino(),
         }
     }
 
@@ -44,6 +61,7 @@ impl Listed {
             is_stream: false,
             length: entry.length,
             version: entry.version,
+            inode: 0,
         }
     }
 }
@@ -126,13 +144,21 @@ impl Stores {
         }
     }
 
-    pub fn source(&self, location: &Location) -> io::Result<Box<dyn Source + Send>> {
-        Ok(match location {
-            Location::Local(path) => Box::new(File::open(path)?),
-            Location::Remote { root, path } => {
-                Box::new(RemoteFile { store: self.remote(root)?, path: path.clone() })
-            }
-        })
+    /// Fails if the file is no longer the one that was listed. A local one may have grown.
+    pub fn source(&self, location: &Location, stamp: &Stamp) -> io::Result<Box<dyn Source + Send>> {
+        let Stamp { length, version, inode } = stamp.clone();
+        if let Location::Remote { root, path } = location {
+            let name = location.file_name().to_string_lossy().into();
+            let listed = remote::Entry { name, is_dir: false, length, version };
+            return Ok(Box::new(RemoteFile { store: self.remote(root)?, path: path.clone(), listed }));
+        }
+        let file = File::open(location.path())?;
+        let now = Listed::local(location.clone(), &file.metadata()?);
+        // Some file systems make up inode numbers, so a new one alone proves nothing.
+        if now.length < length || (now.inode != inode && now.version != version) {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "it changed while the job ran"));
+        }
+        Ok(Box::new(file))
     }
 
     /// Copies a file, or a folder with all that it holds, to a local path.
@@ -144,7 +170,11 @@ impl Stores {
                 .iter()
                 .try_for_each(|entry| self.download(entry, &to.join(entry.location.file_name())));
         }
-        io::copy(&mut self.source(&from.location)?.open(0..from.length)?, &mut File::create(to)?).map(drop)
+        io::copy(
+            &mut self.source(&from.location, &from.stamp())?.open(0..from.length)?,
+            &mut File::create(to)?,
+        )
+        .map(drop)
     }
 }
 
@@ -160,11 +190,12 @@ fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 struct RemoteFile {
     store: Arc<dyn Store>,
     path: String,
+    listed: remote::Entry,
 }
 
 impl Source for RemoteFile {
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
-        Ok(self.store.open(&self.path, wanted)?)
+        Ok(self.store.open_listed(&self.path, &self.listed, wanted)?)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Barrier};
 use std::thread;
 
-use place::{Kind, Place, add, connect_with, failure, noise, variable};
+use place::{Kind, Place, add, connect_with, failure, noise, open, variable};
 use streamrun::storage::remote::Upload;
 
 /// Runs each function as one test per store.
@@ -61,9 +61,6 @@ fn an_output_appears_only_at_commit(place: &Place) {
     for missing in ["part-0", "part-00000/below"] {
         assert_eq!(place.store.stat(&place.path(missing)).unwrap(), None);
     }
-    let error = failure(place.store.open(&place.path("part-0"), 0..1));
-    assert_eq!(error.kind(), ErrorKind::NotFound);
-    assert_eq!(error.to_string(), format!("{}{}: no such file", place.root, place.path("part-0")));
 }
 
 fn a_long_listing_misses_nothing(place: &Place) {
@@ -107,17 +104,17 @@ fn reads_run_from_any_offset_to_the_end(place: &Place) {
         [0..length, 1..2, 5_000_000..14_000_000, 9 << 20..9 << 20, length - 1..u64::MAX, length..length]
     {
         let mut read = Vec::new();
-        place.store.open(&place.path("big"), wanted.clone()).unwrap().read_to_end(&mut read).unwrap();
+        open(&*place.store, &place.path("big"), wanted.clone()).unwrap().read_to_end(&mut read).unwrap();
         assert!(read == content[wanted.start as usize..], "{wanted:?}");
     }
-    let error = failure(place.store.open(&place.path("big"), length + 1..length + 2));
+    let error = failure(open(&*place.store, &place.path("big"), length + 1..length + 2));
     assert_eq!(error.kind(), ErrorKind::UnexpectedEof);
 }
 
 fn a_file_that_changes_in_mid_read_is_an_error(place: &Place) {
     for (name, length) in [("file", 1 << 20), ("file", 10), ("another", 0)] {
         place.publish(&[("file", &noise(1 << 20, 1))]);
-        let mut reader = place.store.open(&place.path("file"), 0..1).unwrap();
+        let mut reader = open(&*place.store, &place.path("file"), 0..1).unwrap();
         reader.read_exact(&mut [0]).unwrap();
         place.publish(&[(name, &noise(length, 2))]);
         for _ in 0..2 {
@@ -215,7 +212,7 @@ fn a_store_that_goes_silent_is_an_error(place: &Place) {
     let silent = Arc::new(AtomicBool::new(false));
     let is_silent = silent.clone();
     let store = place.through_relay(move |_| is_silent.load(Ordering::SeqCst));
-    let mut reader = store.open(&format!("{input}/file"), 0..1).unwrap();
+    let mut reader = open(&*store, &format!("{input}/file"), 0..1).unwrap();
     let upload = store.begin(&place.out, false).unwrap();
     add(&*upload, "part-0", b"new").unwrap();
     silent.store(true, Ordering::SeqCst);

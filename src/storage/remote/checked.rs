@@ -35,9 +35,14 @@ impl Store for Checked {
         self.with(path, |path, _| self.store.list(path))
     }
 
-    fn open(&self, path: &str, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+    fn open_listed(
+        &self,
+        path: &str,
+        listed: &Entry,
+        wanted: Range<u64>,
+    ) -> io::Result<Box<dyn Read + Send>> {
         self.with(path, |path, url| {
-            Ok(Box::new(NamedReader { url, reader: self.store.open(path, wanted)? }) as _)
+            Ok(Box::new(NamedReader { url, reader: self.store.open_listed(path, listed, wanted)? }) as _)
         })
     }
 

@@ -149,11 +149,19 @@ impl Store for Hdfs {
         })
     }
 
-    fn open(&self, path: &str, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+    fn open_listed(
+        &self,
+        path: &str,
+        listed: &Entry,
+        wanted: Range<u64>,
+    ) -> io::Result<Box<dyn Read + Send>> {
         let file = block_on(async {
             let opened = entry(self.call(self.client.get_file_info(path)).await?);
             if opened.is_dir {
                 return Err(ErrorKind::IsADirectory.into());
+            }
+            if opened.version != listed.version || opened.length < listed.length {
+                return Err(reader::changed());
             }
             let blocks = self.call(self.client.read(path)).await?;
             Ok(OpenFile { hdfs: self.clone(), path: path.to_owned(), opened, blocks })

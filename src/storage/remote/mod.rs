@@ -42,8 +42,9 @@ pub trait Store: Send + Sync {
     fn list(&self, path: &str) -> io::Result<Vec<Entry>>;
 
     /// Reads from `wanted.start` to the end of the file. `wanted.end` only says how far to read ahead.
-    /// A start past the end is an error, and so is a file that changes while it is open.
-    fn open(&self, path: &str, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send>>;
+    /// A start past the end is an error, and so is a file that is no longer as it was `listed`.
+    fn open_listed(&self, path: &str, listed: &Entry, wanted: Range<u64>)
+    -> io::Result<Box<dyn Read + Send>>;
 
     /// Starts an output folder. One that exists is refused with `AlreadyExists`, unless `overwrite`.
     fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>>;

@@ -81,7 +81,7 @@ impl Place {
 
     pub fn read(&self, name: &str) -> Vec<u8> {
         let mut content = Vec::new();
-        self.store.open(&self.path(name), 0..u64::MAX).unwrap().read_to_end(&mut content).unwrap();
+        open(&*self.store, &self.path(name), 0..u64::MAX).unwrap().read_to_end(&mut content).unwrap();
         content
     }
 
@@ -149,4 +149,13 @@ pub fn serve(handle: impl Fn(TcpStream) -> io::Result<()> + Clone + Send + 'stat
         }
     });
     address
+}
+
+/// Opens a file as it is now.
+pub fn open(
+    store: &dyn Store,
+    path: &str,
+    wanted: std::ops::Range<u64>,
+) -> std::io::Result<Box<dyn Read + Send>> {
+    store.open_listed(path, &store.stat(path)?.unwrap(), wanted)
 }

@@ -7,7 +7,7 @@ mod settings;
 mod upload;
 
 use std::env;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -80,8 +80,13 @@ fn last_name(key: &Key) -> String {
 }
 
 fn file_entry(object: &ObjectMeta) -> Entry {
-    let version = object.e_tag.clone().unwrap_or_else(|| object.last_modified.timestamp().to_string());
-    Entry { name: last_name(&object.location), is_dir: false, length: object.size, version }
+    Entry { name: last_name(&object.location), is_dir: false, length: object.size, version: version(object) }
+}
+
+/// Some stores quote an ETag in a header and not in a listing.
+fn version(object: &ObjectMeta) -> String {
+    let tag = object.e_tag.as_ref().map(|tag| tag.trim_matches('"').into());
+    tag.unwrap_or_else(|| object.last_modified.timestamp().to_string())
 }
 
 fn folder_entry(key: &Key) -> Entry {
@@ -109,11 +114,14 @@ impl Store for Bucket {
         Ok(listing.common_prefixes.iter().map(folder_entry).chain(files).collect())
     }
 
-    fn open(&self, path: &str, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
-        let opened = block_on(self.head(&key(path)?))?
-            .ok_or_else(|| io::Error::new(ErrorKind::NotFound, "no such file"))?;
-        let length = opened.size;
-        reader::open(OpenObject { client: self.client.clone(), opened }, length, wanted)
+    fn open_listed(
+        &self,
+        path: &str,
+        listed: &Entry,
+        wanted: Range<u64>,
+    ) -> io::Result<Box<dyn Read + Send>> {
+        let object = OpenObject { client: self.client.clone(), key: key(path)?, listed: listed.clone() };
+        reader::open(object, listed.length, wanted)
     }
 
     fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>> {
@@ -124,20 +132,20 @@ impl Store for Bucket {
 #[derive(Clone)]
 struct OpenObject {
     client: AmazonS3,
-    opened: ObjectMeta,
+    key: Key,
+    listed: Entry,
 }
 
 impl reader::Source for OpenObject {
     async fn fetch(self, range: Range<u64>) -> io::Result<Bytes> {
-        use object_store::Error::{NotFound, Precondition};
-        let ObjectMeta { location, e_tag, size, .. } = self.opened;
-        let options = GetOptions { range: Some(range.into()), if_match: e_tag.clone(), ..Default::default() };
-        match self.client.get_opts(&location, options).await {
-            // Not every store heeds `If-Match`.
-            Ok(piece) if piece.meta.e_tag == e_tag && piece.meta.size == size => {
+        let options = GetOptions { range: Some(range.into()), ..Default::default() };
+        match self.client.get_opts(&self.key, options).await {
+            Ok(piece)
+                if version(&piece.meta) == self.listed.version && piece.meta.size == self.listed.length =>
+            {
                 piece.bytes().await.map_err(explain)
             }
-            Ok(_) | Err(NotFound { .. } | Precondition { .. }) => Err(reader::changed()),
+            Ok(_) | Err(object_store::Error::NotFound { .. }) => Err(reader::changed()),
             Err(error) => Err(explain(error)),
         }
     }

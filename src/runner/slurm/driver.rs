@@ -1,0 +1,236 @@
+//! Seeing a phase's tasks through: submitting them, following the journals, and replacing lost elements.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::commands::{State, Submission};
+use super::folder::{Line, Shares, UNSEEN};
+use super::journal::{self, Entry};
+use super::phase::Cluster;
+use crate::error::{Context, Error, Result};
+use crate::events::{Attempt, Event, Phase};
+use crate::task::{JobContext, TaskOutcome};
+
+/// How often a task may be lost before the job fails. Losses are not failed attempts.
+const MOST_LOSSES: u32 = 5;
+/// Both pauses grow with the phase's age, so that a short job is quick and a long one is no burden.
+const LOOK_AT_JOURNALS: [Duration; 2] = [Duration::from_millis(20), Duration::from_secs(2)];
+const ASK_SLURM: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
+/// NFS may hide a new file for a minute.
+const LATE_FILES: Duration = Duration::from_secs(90);
+const LONG_IN_QUEUE: Duration = Duration::from_secs(20);
+
+/// A task's number and its line.
+type Ticket = (usize, Line);
+
+#[derive(Default)]
+struct Element {
+    /// The tasks that it has yet to finish, in order. Once there are none, its journal is never read again.
+    left: VecDeque<Ticket>,
+    has_started: bool,
+    read_to: u64,
+    running: Option<Attempt>,
+    completed_at: Option<Instant>,
+}
+
+struct Batch {
+    number: usize,
+    submission: Submission,
+    elements: Vec<Element>,
+}
+
+pub struct Driver<'a> {
+    cluster: &'a Cluster,
+    job: &'a JobContext,
+    phase: Phase,
+    batches: Vec<Batch>,
+    losses: HashMap<usize, u32>,
+    finished: UnboundedSender<(Attempt, TaskOutcome)>,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(
+        cluster: &'a Cluster,
+        job: &'a JobContext,
+        phase: Phase,
+        finished: UnboundedSender<(Attempt, TaskOutcome)>,
+    ) -> Self {
+        Self { cluster, job, phase, batches: Vec::new(), losses: HashMap::new(), finished }
+    }
+
+    /// Sends each task's outcome once. Unless all succeed, it cancels what it has submitted.
+    pub fn run(mut self, tasks: Vec<Ticket>) -> Result<()> {
+        let ran = self.submit(tasks).and_then(|()| self.follow());
+        for batch in &mut self.batches {
+            match &mut batch.submission {
+                // Its elements are about to exit, and its accounts should say COMPLETED.
+                Submission::Array { .. } if ran.is_ok() => {}
+                submission => {
+                    if let Err(error) = submission.cancel() {
+                        self.job.events.emit(Event::Warning(format!("Slurm jobs may be left: {error}")));
+                    }
+                }
+            }
+        }
+        ran
+    }
+
+    fn submit(&mut self, tasks: Vec<Ticket>) -> Result<()> {
+        let count = tasks.len().min(self.cluster.width);
+        if count == 0 {
+            return Ok(());
+        }
+        let mut elements: Vec<_> = (0..count).map(|_| Element::default()).collect();
+        tasks.into_iter().enumerate().for_each(|(index, task)| elements[index % count].left.push_back(task));
+        let lines = |element: &Element| element.left.iter().map(|(_, line)| line.clone()).collect();
+        let shares = Shares { phase: self.phase, of_element: elements.iter().map(lines).collect() };
+        let Cluster { slurm, folder, .. } = self.cluster;
+        let number = self.cluster.next_batch();
+        folder.write_shares(number, &shares)?;
+        let submission = slurm.submit(folder, number, count, &format!("streamrun-{}", self.phase))?;
+        tracing::debug!("{} is the first of {count} for the {} phase", submission.name(0), self.phase);
+        self.batches.push(Batch { number, submission, elements });
+        Ok(())
+    }
+
+    fn follow(&mut self) -> Result<()> {
+        let began = Instant::now();
+        let (mut looked, mut asked, mut was_told) = (began, began, false);
+        let is_due = |last: Instant, [least, most]: [Duration; 2], share: u32| {
+            last.elapsed() >= (began.elapsed() / share).clamp(least, most)
+        };
+        while self.batches.iter().any(Batch::is_open) {
+            thread::sleep(LOOK_AT_JOURNALS[0]);
+            if self.job.cancel.is_cancelled() {
+                return Err(Error::Cancelled);
+            }
+            if is_due(asked, ASK_SLURM, 10) {
+                let reason = self.replace_lost()?;
+                asked = Instant::now();
+                if let Some(reason) = reason.filter(|_| !was_told && began.elapsed() > LONG_IN_QUEUE) {
+                    was_told = true;
+                    self.job.events.emit(Event::Advice(format!("the job waits in Slurm's queue: {reason}")));
+                }
+            } else if is_due(looked, LOOK_AT_JOURNALS, 100) {
+                (0..self.batches.len()).try_for_each(|batch| self.read_journals(batch))?;
+                looked = Instant::now();
+            }
+        }
+        Ok(())
+    }
+
+    fn read_journals(&mut self, batch: usize) -> Result<()> {
+        let (folder, batch) = (&self.cluster.folder, &mut self.batches[batch]);
+        let is_awaited = |element: &Element| !element.left.is_empty() && !element.has_started;
+        let mut present = HashSet::<PathBuf>::new();
+        // NFS remembers that a name was missing, so the folder is listed before a journal is opened.
+        if batch.elements.iter().any(is_awaited) {
+            let listed = fs::read_dir(folder.batch(batch.number));
+            let listed = listed.context(|| format!("cannot read the work folder {}", folder.0.display()))?;
+            present.extend(listed.flatten().map(|entry| entry.path()));
+        }
+        for (index, element) in batch.elements.iter_mut().enumerate() {
+            let path = folder.journal(batch.number, index);
+            element.has_started |= present.contains(&path);
+            if !element.has_started || element.left.is_empty() {
+                continue;
+            }
+            let entries = journal::read(&path, &mut element.read_to);
+            for entry in entries.context(|| format!("cannot read {}", path.display()))? {
+                match entry {
+                    Entry::Event(event) => {
+                        if let Event::TaskStarted { attempt, .. } = event {
+                            element.running = Some(attempt);
+                        }
+                        self.job.events.emit(event);
+                    }
+                    Entry::Done(attempt, outcome) => {
+                        element.running = None;
+                        element.left.pop_front();
+                        self.finished.send((attempt, outcome)).map_err(|_| Error::Cancelled)?;
+                    }
+                    Entry::Failed(error) => return Err(error),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Submits the tasks of elements that will not finish. Returns Slurm's reason if all are waiting.
+    fn replace_lost(&mut self) -> Result<Option<String>> {
+        let (mut orphans, mut reason, mut any_runs) = (Vec::new(), None, false);
+        for batch in 0..self.batches.len() {
+            let open = &mut self.batches[batch];
+            // An element that starts while Slurm answers must not pass for a requeued one.
+            let had_started: Vec<_> = open.elements.iter().map(|element| element.has_started).collect();
+            let states = open.is_open().then(|| open.submission.states(had_started.len())).flatten();
+            self.read_journals(batch)?;
+            for (index, state) in states.into_iter().flatten().enumerate() {
+                let Batch { submission, elements, .. } = &mut self.batches[batch];
+                let element = &mut elements[index];
+                let how = match state {
+                    _ if element.left.is_empty() => continue,
+                    State::Running => {
+                        any_runs = true;
+                        continue;
+                    }
+                    // Slurm would hold it back for minutes.
+                    State::Waiting(_) if had_started[index] => {
+                        submission.cancel_element(index);
+                        "was requeued".into()
+                    }
+                    State::Waiting(why) => {
+                        reason = Some(why);
+                        continue;
+                    }
+                    State::Ended { status: Some(UNSEEN), how } => {
+                        return Err(self.cluster.unseen(&format!("{} {how}", submission.name(index))));
+                    }
+                    State::Ended { status: Some(0), .. }
+                        if element.completed_at.get_or_insert_with(Instant::now).elapsed() < LATE_FILES =>
+                    {
+                        continue;
+                    }
+                    State::Ended { how, .. } => how,
+                };
+                orphans.extend(self.give_up_on(batch, index, &how)?);
+            }
+        }
+        self.submit(orphans)?;
+        Ok(reason.filter(|_| !any_runs))
+    }
+
+    /// Returns the tasks that the element left. The loss counts against the first of them.
+    fn give_up_on(&mut self, batch: usize, index: usize, how: &str) -> Result<VecDeque<Ticket>> {
+        let Batch { number, submission, elements } = &mut self.batches[batch];
+        let Element { left, running, .. } = std::mem::take(&mut elements[index]);
+        let Some((task, _)) = left.front() else { return Ok(left) };
+        let cause = format!("{} {how}", submission.name(index));
+        let losses = self.losses.entry(*task).or_default();
+        *losses += 1;
+        if *losses >= MOST_LOSSES {
+            let logged =
+                self.cluster.folder.last_logged(*number).map(|line| format!("\n  its log ends: {line}"));
+            return Err(Error::Failed(format!(
+                "{} task {task} was lost {MOST_LOSSES} times; the last time, {cause}{}",
+                self.phase,
+                logged.unwrap_or_default()
+            )));
+        }
+        self.job.events.emit(match running {
+            Some(attempt) => Event::TaskFailed { attempt, error: Error::Failed(cause), will_retry: true },
+            None => Event::Warning(format!("{cause}; its tasks will run again")),
+        });
+        Ok(left)
+    }
+}
+
+impl Batch {
+    fn is_open(&self) -> bool {
+        self.elements.iter().any(|element| !element.left.is_empty())
+    }
+}

@@ -1,0 +1,119 @@
+//! One element, on a node.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
+use std::thread;
+use std::time::Duration;
+
+use super::folder::Folder;
+use super::journal::{self, Entry};
+use crate::error::{Context, Error, Result};
+use crate::events::{Event, JobLabel};
+use crate::job::Settings;
+use crate::runner::prepare::{Surroundings, context};
+use crate::runner::{Engine, run_task};
+use crate::shuffle::Budget;
+use crate::stage::Bundled;
+use crate::storage::Stores;
+use crate::task::Emitter;
+
+/// Slurm ends a job by signalling each of its processes, and may reach a stage first. Entries wait this
+/// long, so that this process is dead before it can report what the signal did to the stage.
+const SETTLING: Duration = Duration::from_millis(150);
+const SETTLING_AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// A stage that floods its stderr is held up beyond this.
+const WAITING_ENTRIES: usize = 1024;
+
+/// Runs an element's share of a batch. SIGTERM must be left to end the process.
+pub fn run_element(folder: &Path, batch: usize, element: usize, bundled: Bundled) -> Result<()> {
+    let folder = Folder(folder.into());
+    let path = folder.journal(batch, element);
+    let action = || format!("cannot write {}", path.display());
+    let journal = match File::create_new(&path) {
+        // It was requeued, and the coordinator gives what it left undone to another.
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            return Err(Error::Failed("Slurm started an element again".into()));
+        }
+        created => created.context(action)?,
+    };
+    let (sender, receiver) = sync_channel(WAITING_ENTRIES);
+    let engine = Engine { bundled, ..Engine::default() };
+    thread::scope(|scope| {
+        let writer = scope.spawn(|| {
+            keep_journal(&folder, &journal, receiver).inspect_err(|_| engine.cancel.cancel()).context(action)
+        });
+        if let Err(error) = run_share(&engine, &folder, batch, element, &sender) {
+            let _ = sender.send(Entry::Failed(error));
+        }
+        drop(sender);
+        writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn run_share(
+    engine: &Engine,
+    folder: &Folder,
+    batch: usize,
+    element: usize,
+    journal: &SyncSender<Entry>,
+) -> Result<()> {
+    let (plan, shares) = (folder.read_plan()?, folder.read_shares(batch)?);
+    let events = journal.clone();
+    let observer = Arc::new(move |_: &JobLabel, event: &Event| {
+        // A task has finished only once the coordinator accepts it.
+        if !matches!(event, Event::TaskFinished { .. }) {
+            let _ = events.send(Entry::Event(event.clone()));
+        }
+    });
+    let prepare = || {
+        if let Some(dir) = plan.job.dir.as_ref().filter(|dir| !Path::new(dir).is_dir()) {
+            return Err(Error::refused(format!(
+                "the job's folder {} is not there; start the job on a file system that the nodes share",
+                dir.display()
+            )));
+        }
+        let settings = Arc::new(Settings::of(&plan.job)?);
+        let stores = Arc::new(Stores::new(settings.properties.iter()));
+        let around = Surroundings {
+            maps: plan.maps,
+            input_schema: plan.input_schema,
+            work_dir: folder.batch(batch),
+            shared_runs: Some(folder.batch(batch)),
+        };
+        let engine = Engine { budget: Budget::new(Some(1), Some(plan.memory)), ..engine.clone() };
+        context(&engine, settings, stores, Emitter::new(plan.label.clone(), observer), around)
+    };
+    let node = std::env::var("SLURMD_NODENAME").unwrap_or_default();
+    let job = prepare().map_err(|error| Error::refused(format!("on the node {node}: {error}")))?;
+    for line in shares.of_element.get(element).into_iter().flatten() {
+        let work = folder.read_task(shares.phase, line)?;
+        let (attempt, outcome) = run_task(&job, &work, 1)?;
+        job.runs.publish()?;
+        journal.send(Entry::Done(attempt, outcome)).map_err(|_| Error::Cancelled)?;
+    }
+    Ok(())
+}
+
+/// Fails once the plan has gone, which is how an element learns that its coordinator was killed.
+fn keep_journal(folder: &Folder, journal: &File, entries: Receiver<Entry>) -> io::Result<()> {
+    let is_failure = |entry: &Entry| matches!(entry, Entry::Failed(_));
+    loop {
+        let (mut waiting, mut has_ended) = (Vec::new(), false);
+        while !has_ended && waiting.len() < WAITING_ENTRIES {
+            match entries.try_recv() {
+                Ok(entry) => waiting.push(entry),
+                Err(TryRecvError::Empty) => break,
+                Err(TryRecvError::Disconnected) => has_ended = true,
+            }
+        }
+        thread::sleep(if waiting.iter().any(is_failure) { SETTLING_AFTER_FAILURE } else { SETTLING });
+        folder.plan().metadata()?;
+        journal::append(journal, &waiting)?;
+        if has_ended {
+            return Ok(());
+        }
+    }
+}

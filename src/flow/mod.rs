@@ -13,6 +13,7 @@ mod params;
 mod resume;
 mod schedule;
 mod template;
+mod tree;
 
 use std::path::PathBuf;
 
@@ -21,6 +22,8 @@ pub use outputs::Outputs;
 pub use params::Params;
 pub use resume::Resumable;
 pub use schedule::Outcome;
+pub(crate) use schedule::{first_to_end, jobs_at_once};
+pub(crate) use tree::walk;
 
 use crate::job::Job;
 use crate::storage::Location;

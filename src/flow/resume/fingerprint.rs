@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::store::Listing;
 use crate::error::Result;
 use crate::flow::outputs::{OutputIndex, Place};
+use crate::flow::walk;
 use crate::job::{Job, Settings};
 use crate::plan::list_inputs;
 use crate::stage::{Bundled, Launcher};
@@ -92,24 +93,6 @@ pub fn list_output(output: &Location, stores: &Stores) -> io::Result<Option<List
         (name.to_string_lossy().into(), format!("{} {}", file.length, file.version))
     };
     Ok(Some(walk(output, stores, &|_| true)?.into_iter().map(entry).collect()))
-}
-
-/// The files at or under `root`, in the order of their paths.
-fn walk(root: &Location, stores: &Stores, is_wanted: &dyn Fn(&Location) -> bool) -> io::Result<Vec<Listed>> {
-    let (mut files, mut pending) = (Vec::new(), Vec::from_iter(stores.stat(root)?));
-    while let Some(entry) = pending.pop() {
-        if entry.is_dir {
-            let is_listed = |name: &OsStr| {
-                let location = entry.location.join(name);
-                is_wanted(&location) && location.as_local().is_none_or(Path::exists)
-            };
-            pending.extend(stores.list(&entry.location, &is_listed)?);
-        } else {
-            files.push(entry);
-        }
-    }
-    files.sort_by(|one, other| one.location.cmp(&other.location));
-    Ok(files)
 }
 
 /// The programs that are not shipped. One that cannot be found is among the shipped files, or fails the job.

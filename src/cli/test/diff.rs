@@ -1,0 +1,113 @@
+//! A mismatch as a diff in which nothing is invisible.
+
+use std::time::Duration;
+
+use console::style;
+use similar::{ChangeTag, TextDiff};
+use streamrun::golden::Mismatch;
+
+const MOST_FILES: usize = 10;
+const MOST_LINES: usize = 60;
+const LONGEST_LINE: usize = 300;
+/// After this, a longer diff will do.
+const TIME_LIMIT: Duration = Duration::from_secs(1);
+
+pub fn render(mismatches: &[Mismatch]) -> String {
+    let mut text: String = mismatches.iter().take(MOST_FILES).map(render_file).collect();
+    if mismatches.len() > MOST_FILES {
+        text += &format!("and {} more files differ\n", mismatches.len() - MOST_FILES);
+    }
+    text
+}
+
+fn render_file(Mismatch { path, expected, actual }: &Mismatch) -> String {
+    let note = match (expected, actual) {
+        (None, _) => "is missing, and the output has it",
+        (_, None) => "is not in the output",
+        _ => "differs (-expected, +output)",
+    };
+    let [old, new] = [expected, actual].map(|content| {
+        content.as_deref().unwrap_or_default().split_inclusive(|byte| *byte == b'\n').collect::<Vec<_>>()
+    });
+    let diff = TextDiff::configure().timeout(TIME_LIMIT).diff_slices(&old, &new);
+    let mut text = format!("{} {note}\n", style(path.display()).bold());
+    let mut lines = 0;
+    for hunk in diff.grouped_ops(2) {
+        let Some(first) = hunk.first() else { continue };
+        let (old_start, new_start) = (first.old_range().start, first.new_range().start);
+        let changes: Vec<_> = hunk.iter().flat_map(|step| diff.iter_changes(step)).collect();
+        let side =
+            |tag| changes.iter().filter(move |change| change.tag() == tag).map(|change| change.value());
+        let shared = side(ChangeTag::Delete).next().zip(side(ChangeTag::Insert).next());
+        let shared =
+            shared.map_or(0, |(old, new)| old.iter().zip(new).take_while(|(old, new)| old == new).count());
+        if lines < MOST_LINES {
+            text += &format!("{}\n", style(format!("@@ -{} +{} @@", old_start + 1, new_start + 1)).cyan());
+        }
+        // A long run of one sign is cut, so that the other sign is seen too.
+        for run in changes.chunk_by(|one, other| one.tag() == other.tag()) {
+            let shown = if lines < MOST_LINES { run.len().min(MOST_LINES / 3) } else { 0 };
+            for change in &run[..shown] {
+                text += &match change.tag() {
+                    ChangeTag::Equal => format!(" {}\n", visible(change.value(), 0)),
+                    ChangeTag::Delete => {
+                        format!("{}\n", style(format!("-{}", visible(change.value(), shared))).red())
+                    }
+                    ChangeTag::Insert => {
+                        format!("{}\n", style(format!("+{}", visible(change.value(), shared))).green())
+                    }
+                };
+            }
+            if shown > 0 && shown < run.len() {
+                text += &format!("… and {} more such lines\n", run.len() - shown);
+            }
+            lines += shown.max(1);
+        }
+    }
+    if lines > MOST_LINES {
+        text += "… the diff is cut here\n";
+    }
+    text
+}
+
+/// Marks tabs, trailing spaces and what cannot be printed. A long line is shown around the offset `focus`.
+fn visible(line: &[u8], focus: usize) -> String {
+    let (body, end) = line.strip_suffix(b"\n").map_or((line, " (no newline at the end)"), |body| (body, ""));
+    let start =
+        if body.len() > LONGEST_LINE { focus.min(body.len()).saturating_sub(LONGEST_LINE / 2) } else { 0 };
+    let shown = &body[start..body.len().min(start + LONGEST_LINE)];
+    let blank_from = shown.trim_ascii_end().len();
+    let mut text = String::from(if start > 0 { "…" } else { "" });
+    for (part, space) in [(&shown[..blank_from], ' '), (&shown[blank_from..], '·')] {
+        for chunk in part.utf8_chunks() {
+            for letter in chunk.valid().chars() {
+                match letter {
+                    ' ' => text.push(space),
+                    '\t' => text.push('→'),
+                    '"' | '\'' | '\\' => text.push(letter),
+                    _ => text.extend(letter.escape_debug()),
+                }
+            }
+            text += &chunk.invalid().escape_ascii().to_string();
+        }
+    }
+    text + if start + shown.len() < body.len() { "…" } else { end }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_in_a_line_is_invisible() {
+        assert_eq!(visible(b"a b\tc \t \r\n", 0), r"a b→c·→·\r");
+        assert_eq!(visible(b"\xef\xbb\xbf\x1b\xffz", 0), r"\u{feff}\u{1b}\xffz (no newline at the end)");
+    }
+
+    #[test]
+    fn a_long_line_is_shown_where_it_differs() {
+        let line = |letter: &str| Some(format!("{}{letter}\n", "a".repeat(5000)).into_bytes());
+        let text = render(&[Mismatch { path: "expected".into(), expected: line("X"), actual: line("Y") }]);
+        assert!(text.contains("aX") && text.contains("aY") && text.len() < 1000, "{text}");
+    }
+}

@@ -1,0 +1,120 @@
+//! `streamrun test`.
+
+mod diff;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use console::{strip_ansi_codes, style};
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use streamrun::error::Context;
+use streamrun::golden::{Case, Report, Subject, Suite, Verdict, discover};
+use streamrun::{Error, Job, Result};
+
+use super::{display, session};
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(
+    after_help = "A test is a folder that holds `input` and `expected`. With no job flags, it runs the nearest flow.toml.\n\n  \
+                        streamrun test cases -mapper ./map.py -reducer ./reduce.py"
+)]
+pub struct Flags {
+    /// Folders to search for tests
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<PathBuf>,
+    /// Write each test's `expected` from its output
+    #[arg(long)]
+    update: bool,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    #[command(flatten)]
+    job: Job,
+    #[command(flatten)]
+    session: session::Flags,
+}
+
+pub fn run(Flags { paths, update, junit, job, session }: Flags) -> ExitCode {
+    let has_only_params = job == Job { define: job.define.clone(), ..Job::default() };
+    let subject = if has_only_params { Subject::Flows(job.define) } else { Subject::Job(job.into()) };
+    session::run(&session, async |engine, _| {
+        let (began, suite, found) = (Instant::now(), Suite::new(subject, update)?, discover(&paths, update)?);
+        found
+            .warnings
+            .iter()
+            .for_each(|text| display::say(format!("streamrun: warning: {text}\n").as_bytes()));
+        let (mut results, mut updated) = (TestSuite::new("streamrun"), 0);
+        let ended = |case: &Case, report: Report| {
+            let details = details(&report);
+            if !(report.verdict.is_success() && session.display.quiet) {
+                display::print(&format!("{} {}\n{details}", label(&report.verdict), case.name));
+            }
+            updated += usize::from(matches!(report.verdict, Verdict::Updated));
+            results.add_test_case(junit_case(case, &report, &details));
+        };
+        suite.run(&engine, &found.cases, ended).await?;
+
+        let (failed, passed) = (results.failures, results.tests - results.failures - updated);
+        results.set_time(began.elapsed());
+        junit.iter().try_for_each(|path| write_junit(path, results.clone()))?;
+        if found.cases.is_empty() {
+            let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+            return Err(Error::refused(format!(
+                "no tests were found in {}; a test is a folder that holds `input` and `expected`",
+                paths.join(", ")
+            )));
+        }
+        let updates = if update { format!(", {updated} updated") } else { String::new() };
+        let printed = display::print(&format!("{passed} passed, {failed} failed{updates}\n"));
+        Ok(if failed == 0 { printed } else { ExitCode::FAILURE })
+    })
+}
+
+fn label(verdict: &Verdict) -> impl std::fmt::Display {
+    match verdict {
+        Verdict::Passed => style("ok     ").green(),
+        Verdict::Updated => style("updated").yellow(),
+        Verdict::Differs(_) | Verdict::Failed(_) => style("FAILED ").red().bold(),
+    }
+}
+
+/// Why a test failed, indented. Empty if it did not.
+fn details(report: &Report) -> String {
+    let mut text = match &report.verdict {
+        Verdict::Passed | Verdict::Updated => return String::new(),
+        Verdict::Differs(mismatches) => diff::render(mismatches),
+        Verdict::Failed(cause) => format!("{}\n", cause.trim_end()),
+    };
+    // A stage's failure already quotes the end of its stderr.
+    if !report.stderr.lines().all(|line| text.contains(&format!("| {line}\n"))) {
+        text += "stderr:\n";
+        text.extend(report.stderr.lines().map(|line| format!("  | {line}\n")));
+    }
+    text.lines().map(|line| format!("    {line}\n")).collect()
+}
+
+fn junit_case(case: &Case, report: &Report, details: &str) -> TestCase {
+    let mut status = TestCaseStatus::success();
+    if !report.verdict.is_success() {
+        status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        status.set_description(&*strip_ansi_codes(details)).set_message(match &report.verdict {
+            Verdict::Failed(cause) => cause.lines().next().unwrap_or_default(),
+            _ => "the output differs from what is expected",
+        });
+    }
+    let mut result = TestCase::new(&case.name, status);
+    result.set_classname("streamrun").set_time(report.time);
+    result
+}
+
+fn write_junit(path: &Path, results: TestSuite) -> Result<()> {
+    let mut report = quick_junit::Report::new("streamrun");
+    let write = || {
+        let xml = report.add_test_suite(results).to_string().map_err(std::io::Error::other)?;
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        std::fs::write(path, xml)
+    };
+    write().context(|| format!("cannot write {}", path.display()))
+}

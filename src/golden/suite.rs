@@ -1,0 +1,304 @@
+//! Running tests, several at once, each in scratch space of its own.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use super::compare::compare;
+use super::settings::{RESERVED, TestSettings};
+use super::update::write_expected;
+use super::workdir::Workdirs;
+use super::{Case, Report, Verdict};
+use crate::counters::Counters;
+use crate::error::{Context, Ending, Error, Result};
+use crate::events::{Event, JobLabel, Observer};
+use crate::flow::{Flow, FlowFile, FlowJob, Outcome, Outputs, Params, first_to_end, jobs_at_once};
+use crate::job::{Definition, Job, Settings};
+use crate::runner::Engine;
+use crate::storage::{Location, OwnedDir, glob, remove_all};
+
+const STDERR_KEPT: usize = 16 << 10;
+
+/// What the tests run.
+pub enum Subject {
+    /// The same job for each. Its `input` and `output` are set for it.
+    Job(Box<Job>),
+    /// For each, the nearest `flow.toml`, with these parameters.
+    Flows(Vec<Definition>),
+}
+
+pub struct Suite {
+    subject: Subject,
+    update: bool,
+    working_dir: PathBuf,
+    files: RefCell<HashMap<PathBuf, Result<Rc<FlowFile>>>>,
+    workdirs: RefCell<Workdirs>,
+    scratch: OwnedDir,
+}
+
+impl Suite {
+    /// With `update`, a test whose `expected` differs gets a new one.
+    pub fn new(subject: Subject, update: bool) -> Result<Self> {
+        let sets_own = match &subject {
+            Subject::Job(job) => !job.input.is_empty() || job.output.is_some(),
+            Subject::Flows(params) => params.iter().any(|param| RESERVED.contains(&&*param.name)),
+        };
+        if sets_own {
+            return Err(Error::refused(
+                "each test sets the input and the output itself; name the tests' folder instead",
+            ));
+        }
+        let working_dir = std::env::current_dir().context(|| "cannot find the working directory".into())?;
+        let scratch = OwnedDir::scratch()?;
+        let workdirs = Workdirs::new(scratch.path().join("folders")).into();
+        Ok(Self { subject, update, working_dir, files: RefCell::default(), workdirs, scratch })
+    }
+
+    /// Hands each test's report to `ended`, in the order of `cases`.
+    pub async fn run(
+        &self,
+        engine: &Engine,
+        cases: &[Case],
+        mut ended: impl FnMut(&Case, Report),
+    ) -> Result<()> {
+        let (mut waiting, mut running) = (cases.iter().enumerate(), Vec::new());
+        let (mut unreported, mut reported) = (BTreeMap::new(), 0);
+        loop {
+            while running.len() < jobs_at_once(engine)
+                && !engine.cancel.is_cancelled()
+                && let Some((index, case)) = waiting.next()
+            {
+                running
+                    .push(Box::pin(async move { (index, (case, self.run_case(engine, case, index).await)) }));
+            }
+            let Some((index, result)) = first_to_end(&mut running).await else { break };
+            unreported.insert(index, result);
+            while let Some((case, report)) =
+                unreported.remove(&reported).filter(|_| !engine.cancel.is_cancelled())
+            {
+                ended(case, report);
+                reported += 1;
+            }
+        }
+        if reported < cases.len() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    async fn run_case(&self, engine: &Engine, case: &Case, index: usize) -> Report {
+        let (began, stderr) = (Instant::now(), Arc::new(StderrTail::default()));
+        let engine = Engine { observer: stderr.clone(), ..engine.clone() };
+        let scratch = self.scratch.path().join(format!("test-{index}"));
+        let judged = self.judge(&engine, case, &scratch, &stderr).await;
+        // What is left goes with the rest of the scratch space.
+        let _ = remove_all(&scratch);
+        let verdict = judged.unwrap_or_else(|error| Verdict::Failed(error.to_string()));
+        Report { verdict, stderr: stderr.text(), time: began.elapsed() }
+    }
+
+    async fn judge(
+        &self,
+        engine: &Engine,
+        case: &Case,
+        scratch: &Path,
+        stderr: &StderrTail,
+    ) -> Result<Verdict> {
+        let settings = TestSettings::read(&case.dir)?;
+        let (expected, output) = (case.expected(), scratch.join("output"));
+        let flow = self.flow(case, &settings, scratch, &output)?;
+        flow.warnings.iter().for_each(|text| stderr.warn(text));
+        let counters = match (self.run_apart(engine, flow).await?, &settings.fails) {
+            (Ok(counters), None) => counters,
+            (Err(failure), None) => return Ok(Verdict::Failed(failure.message)),
+            (Ok(_), Some(_)) => {
+                return Ok(Verdict::Failed("it succeeded, and a failure was expected".into()));
+            }
+            (Err(failure), Some(words)) => return Ok(failure.judge(words, &stderr.text())),
+        };
+        let wrong = settings.wrong_counters(&counters);
+        if !wrong.is_empty() {
+            return Ok(Verdict::Failed(wrong.join("\n")));
+        }
+        let action = || format!("cannot compare the output with {}", expected.display());
+        let mismatches =
+            expected.exists().then(|| compare(&expected, &output, settings.unordered).context(action));
+        Ok(match mismatches.transpose()? {
+            Some(none) if none.is_empty() => Verdict::Passed,
+            _ if self.update => {
+                write_expected(&expected, &output)
+                    .context(|| format!("cannot write {}", expected.display()))?;
+                Verdict::Updated
+            }
+            Some(mismatches) => Verdict::Differs(mismatches),
+            None => Verdict::Failed("it has no `expected`; -update writes it".into()),
+        })
+    }
+
+    /// The test's jobs, which write under `scratch` alone.
+    fn flow(&self, case: &Case, settings: &TestSettings, scratch: &Path, output: &Path) -> Result<Flow> {
+        let result = Location::local(output);
+        let params = match &self.subject {
+            Subject::Flows(params) => Params::default().with(params.iter().cloned(), &self.working_dir),
+            Subject::Job(job) => {
+                let mut job = Job::clone(job);
+                job.input = vec![OsString::from_vec(glob::escape(case.input().as_os_str().as_bytes()))];
+                job.output = Some(result.uri());
+                job.define.extend(settings.params.iter().cloned());
+                job.dir = Some(self.working_dir.clone().into());
+                job.keep =
+                    job.keep.map(|keep| self.working_dir.join(keep).join(case.name.replace('/', "-")).into());
+                let jobs = vec![FlowJob {
+                    name: String::new(),
+                    job,
+                    needs: Vec::new(),
+                    output: result,
+                    is_declared: true,
+                }];
+                return Ok(Flow {
+                    path: PathBuf::new(),
+                    jobs,
+                    scratch: scratch.into(),
+                    warnings: Vec::new(),
+                });
+            }
+        };
+        let own = [Definition::new("input", case.input()), Definition::new("output", output)];
+        let params = params.with(settings.params.iter().cloned().chain(own), &case.dir);
+        let flow = self.nearest_file(case)?.bind(&params, Outputs::Under(scratch))?;
+        if !flow.jobs.iter().any(|job| job.output.is_within(&result)) {
+            return Err(Error::refused(format!(
+                "no job of {} has output = \"${{output}}\"",
+                flow.path.display()
+            )));
+        }
+        Ok(flow)
+    }
+
+    fn nearest_file(&self, case: &Case) -> Result<Rc<FlowFile>> {
+        let path = case
+            .dir
+            .ancestors()
+            .map(|dir| dir.join("flow.toml"))
+            .find(|path| path.symlink_metadata().is_ok());
+        let path = path.ok_or_else(|| {
+            Error::refused(
+                "there is no flow.toml in this folder or above it; add one, or give -mapper and -reducer",
+            )
+        })?;
+        self.files
+            .borrow_mut()
+            .entry(path)
+            .or_insert_with_key(|path| FlowFile::read(path).map(Rc::new))
+            .clone()
+    }
+
+    /// Runs the jobs away from the user's folders. The outer error is the test's fault, and not a job's.
+    async fn run_apart(&self, engine: &Engine, mut flow: Flow) -> Result<Result<Counters, Failure>> {
+        let mut real = None;
+        for FlowJob { job, .. } in &flow.jobs {
+            let settings = Settings::of(job)?;
+            // Bundled programs write nothing but their results.
+            if settings.processes().any(|link| !link.command.program.as_bytes().starts_with(b"bundled:")) {
+                real = Some(settings.paths.dir);
+            }
+        }
+        let take = |real: PathBuf| {
+            self.workdirs
+                .borrow_mut()
+                .take(&real)
+                .context(|| format!("cannot make a stand-in for {}", real.display()))
+        };
+        let workdir = real.map(take).transpose()?;
+        for (workdir, FlowJob { job, .. }) in workdir.iter().cycle().zip(&mut flow.jobs) {
+            job.dir = Some(workdir.path.clone().into());
+            job.cmdenv.push(Definition::new("PYTHONDONTWRITEBYTECODE", "1"));
+        }
+        let mut ran = add_up(&flow, flow.run(engine).await);
+        if let Some(workdir) = workdir {
+            if let Err(Failure { message, .. }) = &mut ran {
+                *message = message.replace(&*workdir.path.to_string_lossy(), &workdir.real.to_string_lossy());
+            }
+            self.workdirs.borrow_mut().put_back(workdir);
+        }
+        if engine.cancel.is_cancelled() { Err(Error::Cancelled) } else { Ok(ran) }
+    }
+}
+
+/// Why a test's jobs did not all finish.
+#[derive(Default)]
+struct Failure {
+    message: String,
+    /// The message without the commands, which may hold the very words that a test looks for.
+    said: String,
+    has_not_started: bool,
+}
+
+impl Failure {
+    /// For a test that expects a failure with these `words`.
+    fn judge(self, words: &str, stderr: &str) -> Verdict {
+        // A program that is missing fails whatever the input, and so proves nothing.
+        if words.is_empty() && self.has_not_started {
+            Verdict::Failed(self.message)
+        } else if self.said.contains(words) || stderr.contains(words) {
+            Verdict::Passed
+        } else {
+            Verdict::Failed(format!("it failed, but did not say {words:?}\n{}", self.message))
+        }
+    }
+}
+
+fn add_up(flow: &Flow, outcomes: Vec<Outcome>) -> Result<Counters, Failure> {
+    let (mut totals, mut failure) = (Counters::default(), None::<Failure>);
+    for (job, outcome) in flow.jobs.iter().zip(outcomes) {
+        match outcome {
+            Outcome::Done(counters) => totals.merge(&counters),
+            Outcome::Failed(error) => {
+                let failure = failure.get_or_insert_default();
+                let label = if job.name.is_empty() { String::new() } else { format!("job {}: ", job.name) };
+                let message = format!("{label}{error}\n");
+                failure
+                    .said
+                    .extend(message.split_inclusive('\n').filter(|line| !line.starts_with("  command: ")));
+                failure.message += &message;
+                failure.has_not_started |=
+                    matches!(&error, Error::Stage(stage) if matches!(stage.ending, Ending::NotStarted(_)));
+            }
+            Outcome::Kept | Outcome::Blocked => {}
+        }
+    }
+    failure.map_or(Ok(totals), Err)
+}
+
+#[derive(Default)]
+struct StderrTail(Mutex<Vec<u8>>);
+
+impl StderrTail {
+    fn add(&self, lines: &[u8]) {
+        let mut tail = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        tail.extend(lines);
+        if let Some(excess) = tail.len().checked_sub(2 * STDERR_KEPT) {
+            tail.drain(..excess + STDERR_KEPT);
+        }
+    }
+
+    fn warn(&self, text: &str) {
+        self.add(format!("streamrun: warning: {text}\n").as_bytes());
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.0.lock().unwrap_or_else(PoisonError::into_inner)).into()
+    }
+}
+
+impl Observer for StderrTail {
+    fn event(&self, _job: &JobLabel, event: &Event) {
+        match event {
+            Event::Stderr { lines, .. } => self.add(lines),
+            Event::Warning(text) => self.warn(text),
+            _ => {}
+        }
+    }
+}

@@ -1,10 +1,13 @@
 //! `-dryRun`: what a job would read, run and write.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use streamrun::error::Context;
 use streamrun::job::Settings;
 use streamrun::runner::Splits;
+use streamrun::stage::Launcher;
+use streamrun::storage::Stores;
 use streamrun::{Engine, Error, Job, Result};
 
 const MOST_SPLITS_SHOWN: usize = 100;
@@ -32,8 +35,15 @@ pub async fn describe(engine: &Engine, job: &Job) -> Result<String> {
 }
 
 /// The same for a job whose input is yet to be made.
-pub fn describe_unplanned(job: &Job) -> Result<String> {
-    let settings = Settings::of(job)?;
+pub fn describe_unplanned(engine: &Engine, job: &Job) -> Result<String> {
+    let settings = Arc::new(Settings::of(job)?);
+    // Files to ship may be yet to be made too, so only a program that cannot start is a fault.
+    let stores = Stores::new(settings.properties.iter());
+    if let Err(error @ Error::Stage(_)) =
+        Launcher::new(settings.clone(), &settings.properties, &stores, &engine.bundled)
+    {
+        return Err(error);
+    }
     Ok(inputs(&settings) + &row("splits", "known once the jobs that it needs have run") + &stages(&settings))
 }
 

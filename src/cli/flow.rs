@@ -14,6 +14,7 @@ use super::{dry_run, session};
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(after_help = "Example:\n  streamrun flow flow.toml -D input=logs -D output=counts")]
 pub struct Flags {
     /// The flow's TOML file, or a folder that holds flow.toml
     file: PathBuf,
@@ -67,7 +68,7 @@ async fn show_plan(flow: &Flow, resumable: &Resumable<'_>, engine: &Engine) -> R
         } else if entry.needs.iter().all(|need| resumable.keeps(*need)) {
             dry_run::describe(engine, &resumable.job(index)).await
         } else {
-            dry_run::describe_unplanned(&entry.job)
+            dry_run::describe_unplanned(engine, &entry.job)
         };
         text += &described.map_err(|error| Error::refused(format!("job {}: {error}", entry.name)))?;
     }

@@ -213,9 +213,13 @@ impl<'a> Binder<'a> {
         let names: Vec<_> =
             cycle.iter().chain(cycle.first()).map(|job| &*self.file.jobs[*job].name).collect();
         let at = cycle.first().map_or(0, |job| self.file.jobs[*job].at);
-        self.file
-            .document
-            .refuse(at, format!("these jobs form a cycle, each needing the next: {}", names.join(" -> ")))
+        self.file.document.refuse(
+            at,
+            format!(
+                "these jobs form a cycle, each reading the next's output or coming after it: {}",
+                names.join(" -> ")
+            ),
+        )
     }
 
     /// Refuses an input that takes in an output which may or may not be there by then.

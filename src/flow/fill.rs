@@ -180,8 +180,13 @@ impl<'a> Filler<'a> {
                     }
                 }
                 Part::Job(name) => {
-                    let output = spell(self.output_of(name)?, paths);
+                    let location = self.output_of(name)?;
+                    let output = spell(location, paths);
                     list.extend(escape(&output));
+                    // An input that is named with a hidden name is skipped, but not what it holds.
+                    if kind == Kind::Globs && index + 1 == parts.len() && is_hidden(location.file_name()) {
+                        list.extend(b"/*");
+                    }
                     plain.extend(output);
                 }
                 Part::Param(name) => {
@@ -261,7 +266,7 @@ impl<'a> Filler<'a> {
                         Some(pattern) => {
                             pattern.as_ref().ok().is_none_or(|pattern| pattern.matches(name.as_bytes()))
                         }
-                        None => !matches!(name.as_bytes(), [b'_' | b'.', ..]),
+                        None => !is_hidden(name),
                     })
                 };
                 let covered =
@@ -277,6 +282,10 @@ impl<'a> Filler<'a> {
 /// Whether these letters after a dash tell a shell that a script follows, as in `-c` and `-ec`.
 fn is_shell_c(letters: &[u8]) -> bool {
     letters.contains(&b'c') && letters.iter().all(u8::is_ascii_alphabetic)
+}
+
+fn is_hidden(name: &OsStr) -> bool {
+    matches!(name.as_bytes(), [b'_' | b'.', ..])
 }
 
 fn entries(list: &[u8], kind: Kind) -> Vec<&[u8]> {

@@ -22,7 +22,7 @@ pub use outputs::Outputs;
 pub use params::Params;
 pub use resume::Resumable;
 pub use schedule::Outcome;
-pub(crate) use schedule::{first_to_end, jobs_at_once};
+pub(crate) use schedule::jobs_at_once;
 pub(crate) use tree::walk;
 
 use crate::job::Job;

@@ -1,7 +1,7 @@
 //! Running each job of a flow as soon as those that it needs have finished.
 
-use std::pin::Pin;
-use std::task::Poll;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 
 use super::Flow;
 use super::graph::Graph;
@@ -51,33 +51,19 @@ impl Flow {
         let (graph, run) = (Graph::new(&self.jobs), &run);
         let mut frontier = graph.frontier();
         let mut outcomes = vec![Outcome::Blocked; self.jobs.len()];
-        let mut running = Vec::new();
+        let mut running = FuturesUnordered::new();
         loop {
             while running.len() < jobs_at_once(engine)
                 && !engine.cancel.is_cancelled()
                 && let Some(job) = frontier.take()
             {
-                running.push(Box::pin(async move { (job, run(job).await) }));
+                running.push(async move { (job, run(job).await) });
             }
-            let Some((job, outcome)) = first_to_end(&mut running).await else { return outcomes };
+            let Some((job, outcome)) = running.next().await else { return outcomes };
             if outcome.is_success() {
                 frontier.finish(job);
             }
             outcomes[job] = outcome;
         }
     }
-}
-
-/// Takes the first of `running` to end out of it.
-pub async fn first_to_end<T: Future>(running: &mut Vec<Pin<Box<T>>>) -> Option<T::Output> {
-    std::future::poll_fn(|context| {
-        for index in 0..running.len() {
-            if let Poll::Ready(result) = running[index].as_mut().poll(context) {
-                drop(running.swap_remove(index));
-                return Poll::Ready(Some(result));
-            }
-        }
-        if running.is_empty() { Poll::Ready(None) } else { Poll::Pending }
-    })
-    .await
 }

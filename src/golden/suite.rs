@@ -9,6 +9,8 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use futures_util::{StreamExt, stream};
+
 use super::compare::compare;
 use super::settings::{RESERVED, TestSettings};
 use super::update::write_expected;
@@ -17,7 +19,7 @@ use super::{Case, Report, Verdict};
 use crate::counters::Counters;
 use crate::error::{Context, Ending, Error, Result};
 use crate::events::{Event, JobLabel, Observer};
-use crate::flow::{Flow, FlowFile, FlowJob, Outcome, Outputs, Params, first_to_end, jobs_at_once};
+use crate::flow::{Flow, FlowFile, FlowJob, Outcome, Outputs, Params, jobs_at_once};
 use crate::job::{Definition, Job, Settings};
 use crate::runner::Engine;
 use crate::storage::{Location, OwnedDir, glob, remove_all};
@@ -66,17 +68,11 @@ impl Suite {
         cases: &[Case],
         mut ended: impl FnMut(&Case, Report),
     ) -> Result<()> {
-        let (mut waiting, mut running) = (cases.iter().enumerate(), Vec::new());
+        let waiting = cases.iter().enumerate().take_while(|_| !engine.cancel.is_cancelled());
+        let run = async |(index, case)| (index, (case, self.run_case(engine, case, index).await));
+        let mut running = stream::iter(waiting.map(&run)).buffer_unordered(jobs_at_once(engine));
         let (mut unreported, mut reported) = (BTreeMap::new(), 0);
-        loop {
-            while running.len() < jobs_at_once(engine)
-                && !engine.cancel.is_cancelled()
-                && let Some((index, case)) = waiting.next()
-            {
-                running
-                    .push(Box::pin(async move { (index, (case, self.run_case(engine, case, index).await)) }));
-            }
-            let Some((index, result)) = first_to_end(&mut running).await else { break };
+        while let Some((index, result)) = running.next().await {
             unreported.insert(index, result);
             while let Some((case, report)) =
                 unreported.remove(&reported).filter(|_| !engine.cancel.is_cancelled())

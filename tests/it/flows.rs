@@ -32,7 +32,7 @@ fn diamond() -> Sandbox {
         job("d", "input = ['${jobs.b}', '${jobs.c}']\noutput = 'out'"),
         job("a", "input = 'in'"),
         job("b", "input = '${jobs.a}'"),
-        job("c", "input = '${jobs.a}'\noutput = 'side'"),
+        job("c", "input = '${jobs.a}'\noutput = '_side'"),
         job("e", "input = 'other'\noutput = 'apart'"),
     ];
     sandbox.write("flow.toml", jobs.concat()).write("in", "k\tv\n").write("other", "x\n");
@@ -109,7 +109,7 @@ fn scratch_outputs_are_made_again_only_when_needed() {
 fn without_resume_nothing_is_skipped() {
     let sandbox = diamond();
     sandbox
-        .run("streamrun flow flow.toml && rm -r log out side apart && streamrun flow flow.toml")
+        .run("streamrun flow flow.toml && rm -r log out _side apart && streamrun flow flow.toml")
         .succeeds();
     assert_eq!(sandbox.ran(), "abcde");
 }
@@ -118,7 +118,7 @@ fn without_resume_nothing_is_skipped() {
 fn resume_never_replaces_what_the_flow_did_not_make() {
     let sandbox = diamond();
     sandbox.script("d.sh", "exit 1").run("streamrun flow flow.toml").fails(&["job d"]);
-    for precious in ["out/part-00000", "side/notes"] {
+    for precious in ["out/part-00000", "_side/notes"] {
         sandbox.write(precious, "mine").run(RESUME).fails(&["already exists"]);
         assert_eq!(sandbox.read(precious), "mine");
         sandbox.run("rm -rf out");
@@ -186,7 +186,7 @@ fn mistakes_are_refused_before_anything_runs() {
         ("input = ''", "line 8: input: a path is empty"),
         (
             "input = '${jobs.c}'\n[jobs.c]\ninput = 'in'\nafter = 'b'",
-            "cycle, each needing the next: b -> c -> b",
+            "cycle, each reading the next's output or coming after it: b -> c -> b",
         ),
         ("input = '${jobs.b}'", "b -> b"),
         ("input = 'in'\noutput = './x/../o/first/'", "line 9: the jobs first and b have the same output"),

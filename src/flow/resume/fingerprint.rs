@@ -23,6 +23,8 @@ use crate::storage::{Listed, Location, Stores};
 /// Larger files, and those past the budget, are known by their size, times and inode.
 const LARGEST_READ: u64 = 4 << 20;
 const READ_BUDGET: u64 = 64 << 20;
+/// What opening a file counts for in the budget.
+const OPENING_COST: u64 = 64 << 10;
 const SCRIPT_EXTENSIONS: [&str; 11] = ["py", "awk", "sh", "bash", "pl", "rb", "js", "sed", "jq", "R", "lua"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,15 +56,17 @@ impl Fingerprint {
         for shipment in settings.shipments.iter().filter(|shipment| is_external(&shipment.source)) {
             walk(&shipment.source, &stores, &is_wanted)?.iter().try_for_each(|file| digest.add_file(file))?;
         }
+        let mut one = settings.clone();
         for list in &job.input {
-            let mut one = settings.clone();
             one.job.input = vec![list.clone()];
             // An output in scratch space is gone once the flow has succeeded. Any other miss fails the job.
             let files = list_inputs(&one, &stores).map(|inputs| inputs.files).unwrap_or_default();
-            files
-                .iter()
-                .filter(|file| is_external(&file.location))
-                .try_for_each(|file| digest.add_file(file))?;
+            // An output is a folder, so one file speaks for its neighbours.
+            let folders =
+                files.chunk_by(|one, other| one.location.path().parent() == other.location.path().parent());
+            let external =
+                folders.filter(|files| files.first().is_some_and(|file| is_external(&file.location)));
+            external.flatten().try_for_each(|file| digest.add_file(file))?;
         }
         let named = named_files(&settings).into_iter().filter(|path| is_external(&Location::local(path)));
         let named =
@@ -165,9 +169,10 @@ impl Digest {
 
     fn add_local(&mut self, path: &Path) -> io::Result<()> {
         let found = path.metadata()?;
-        match File::open(path) {
-            Ok(file) if found.len() <= LARGEST_READ.min(self.unread_budget) => {
-                self.unread_budget -= found.len();
+        let cost = found.len() + OPENING_COST;
+        match (found.len() <= LARGEST_READ && cost <= self.unread_budget).then(|| File::open(path)) {
+            Some(Ok(file)) => {
+                self.unread_budget -= cost;
                 self.add(Hasher::new().update_reader(file)?.finalize().as_bytes());
             }
             _ => {

@@ -86,17 +86,16 @@ impl<'a> Resumable<'a> {
                 .context(|| format!("cannot list {}", job.output))?;
             is_gone[index] = found.is_none();
             let is_intact = found.as_ref().map_or(!job.is_declared, |files| *files == record.files);
-            let is_own = found.is_some_and(|files| {
-                record.was_committing
-                    || files.iter().all(|(name, stamp)| record.files.get(name) == Some(stamp))
-            });
+            let own_files = found.filter(|files| record.accounts_for(files));
             let is_kept = is_intact
                 && record.fingerprint.as_ref().is_some_and(|then| {
                     let now =
                         Fingerprint::of(&job.job, &self.needed_runs(job), &self.outputs, &engine.bundled);
                     now.is_ok_and(|now| then.still_holds(&now))
                 });
-            self.steps[index] = Step { is_kept, is_own, run: record.run.into(), record: Some(record) };
+            let (is_own, run) = (own_files.is_some(), record.run.into());
+            let record = Record { files: own_files.unwrap_or_default(), was_committing: false, ..record };
+            self.steps[index] = Step { is_kept, is_own, run, record: Some(record) };
         }
         // A job that runs takes its dependents with it, and those of its needs whose scratch output is gone.
         let graph = Graph::new(jobs);

@@ -33,8 +33,20 @@ pub struct Record {
     pub fingerprint: Option<Fingerprint>,
     /// The files that the flow put there.
     pub files: Listing,
-    /// The job's tasks had all finished, so an output that `files` does not list is the flow's too.
+    /// The job's tasks had all finished, so its output may have appeared since.
     pub was_committing: bool,
+}
+
+impl Record {
+    /// Whether the flow wrote each of `found`, as it now is.
+    pub fn accounts_for(&self, found: &Listing) -> bool {
+        let is_usual = |name: &str| {
+            name == "_SUCCESS" || name.rsplit('/').next().is_some_and(|last| last.starts_with("part-"))
+        };
+        found
+            .iter()
+            .all(|(name, stamp)| self.files.get(name) == Some(stamp) || self.was_committing && is_usual(name))
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -44,6 +44,7 @@ pub fn run(flags: Flags) -> ExitCode {
         return display::print(&flow.mermaid());
     }
     session::run(&flags.session, async |engine, display| {
+        flow.jobs.iter().try_for_each(|entry| display.admit(&entry.job))?;
         let resumable = Resumable::prepare(&flow, &engine, flags.resume)?;
         if flags.dry_run {
             return show_plan(&flow, &resumable, &engine).await.map(|()| ExitCode::SUCCESS);

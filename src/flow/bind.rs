@@ -17,6 +17,8 @@ use crate::error::{Error, Result, nearest};
 use crate::job::{Definition, Job, Properties, Settings};
 use crate::storage::{Location, Paths};
 
+const JOB_NAME: &str = "mapreduce.job.name";
+
 struct Binder<'a> {
     file: &'a FlowFile,
     params: &'a Params,
@@ -101,6 +103,10 @@ impl<'a> Binder<'a> {
         };
         job.define
             .extend(self.params.0.iter().map(|(given, _)| given).filter(|given| !is_own(given)).cloned());
+        // These have been filled in once, and Hadoop's own expansion must not read them again.
+        let filled =
+            job.define.iter().chain(&job.jobconf).chain(&job.cmdenv).map(|filled| filled.name.clone());
+        job.verbatim = filled.collect();
         job.dir = Some(self.file.dir.clone().into());
         Ok(job)
     }
@@ -198,12 +204,14 @@ impl<'a> Binder<'a> {
                 .map_err(|cause| self.file.document.refuse(name.at, format!("after: {cause}")))?;
             filler.needs.insert(job);
         }
+        job.verbatim.extend(filler.variables.iter().map(|variable| variable.name.clone()));
         job.cmdenv.append(&mut filler.variables);
         job.output = Some(spelt);
         job.keep = job.keep.filter(|_| matches!(outputs, Outputs::Declared));
         let settings = Settings::of(&job).map_err(|error| self.refuse_job(index, error))?;
-        if settings.properties.given("mapreduce.job.name").is_none() {
-            job.define.push(Definition::new("mapreduce.job.name", &section.name));
+        if settings.properties.given(JOB_NAME).is_none() {
+            job.define.push(Definition::new(JOB_NAME, &section.name));
+            job.verbatim.push(JOB_NAME.into());
         }
         let needs = filler.needs.into_iter().collect();
         Ok((FlowJob { name: section.name.clone(), job, needs, output, is_declared }, filler.covers))

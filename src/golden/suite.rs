@@ -143,6 +143,7 @@ impl Suite {
                 job.input = vec![OsString::from_vec(glob::escape(case.input().as_os_str().as_bytes()))];
                 job.output = Some(result.uri());
                 job.define.extend(settings.params.iter().cloned());
+                job.verbatim.extend(settings.params.iter().map(|param| param.name.clone()));
                 job.dir = Some(self.working_dir.clone().into());
                 job.keep =
                     job.keep.map(|keep| self.working_dir.join(keep).join(case.name.replace('/', "-")).into());

@@ -223,7 +223,7 @@ fn files_past_the_limits_are_refused() {
 #[test]
 fn a_parameter_stays_text() {
     let sandbox = Sandbox::new();
-    let value = r#"a  'b' "c" $(touch hit) `touch hit`; ${word} ${user.name} \"#;
+    let value = r#"a  'b' "c" $(touch hit) `touch hit`; ${user.name} ${word} \"#;
     sandbox.write("in", "x\n").script("show.sh", r#"printf '%s\n' "$#" "$1" "$2" "$word" "$copy""#);
     sandbox.write("script.sh", "").write(
         "flow.toml",

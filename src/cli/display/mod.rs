@@ -1,5 +1,6 @@
 //! What the user sees of running jobs.
 
+mod bars;
 mod log;
 mod progress;
 mod screen;

@@ -18,7 +18,8 @@ pub struct Row {
     pub title: String,
     /// From 0 to 1. Unknown while a pipe is read.
     pub share: Option<f64>,
-    pub details: Vec<String>,
+    pub figures: Vec<String>,
+    pub status: Option<String>,
     pub is_done: bool,
 }
 
@@ -111,7 +112,7 @@ impl Meter {
         let left = share.filter(|share| *share > 0.0 && *share < 1.0).map(|share| seconds / share - seconds);
         let share = share.map(|share| if is_done { share } else { share.min(0.99) });
         let rate = (done as f64 / seconds.max(1e-3)) as u64;
-        let mut details = vec![
+        let figures = vec![
             share.map_or_else(|| HumanBytes(done).to_string(), |share| format!("{:3.0}%", share * 100.0)),
             match self.tasks {
                 Some(tasks) => format!("{}/{tasks} tasks", self.finished_tasks),
@@ -127,8 +128,8 @@ impl Meter {
                 None => format!("{} so far", duration(seconds)),
             },
         ];
-        details.extend((!is_done && !self.status.is_empty()).then(|| printable(&self.status)));
-        Row { title: format!("{}{}", job_prefix(job), self.phase), share, details, is_done }
+        let status = (!is_done && !self.status.is_empty()).then(|| printable(&self.status));
+        Row { title: format!("{}{}", job_prefix(job), self.phase), share, figures, status, is_done }
     }
 }
 
@@ -137,7 +138,8 @@ mod tests {
     use super::*;
 
     fn details(meter: &Meter) -> String {
-        meter.row(&JobLabel::default(), Duration::from_secs(10)).details.join("|")
+        let row = meter.row(&JobLabel::default(), Duration::from_secs(10));
+        format!("{}|{}", row.figures.join("|"), row.status.unwrap_or_default())
     }
 
     #[test]

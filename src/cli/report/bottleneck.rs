@@ -1,5 +1,6 @@
 //! The one sentence that says where a job's time went.
 
+use indicatif::HumanCount;
 use streamrun::events::Phase;
 
 use super::model::{Job, Span, Stage, State, Task};
@@ -7,20 +8,19 @@ use crate::cli::text::{duration, printable};
 
 /// Tasks that use a CPU for less of their time are waiting for something.
 const WAITING_BELOW: f64 = 0.25;
+/// When so many processes live so briefly, their starts cost more than their work.
+const MANY_PROCESSES: u64 = 100;
+const BRIEF_SECONDS: f64 = 0.05;
 
 pub fn bottleneck(job: &Job) -> String {
     let longest = job.phases.iter().max_by(|one, other| one.seconds.total_cmp(&other.seconds));
-    let (Some(longest), Some(last)) = (longest, job.phases.last()) else {
+    let Some(longest) = longest else {
         return "The job ended before any task ran, so it had no bottleneck.".into();
     };
     if job.state != State::Succeeded {
-        let (state, took) = (if job.state == State::Failed { "failed" } else { "was stopped" }, job.seconds);
-        return format!(
-            "The job {state} in its {} phase after {}, and until then its bottleneck was the {} phase.",
-            last.phase,
-            duration(took),
-            longest.phase
-        );
+        let ended = if job.state == State::Failed { "failed" } else { "was stopped" };
+        let (took, phase) = (duration(job.seconds), longest.phase);
+        return format!("The job {ended} after {took}, and until then its bottleneck was the {phase} phase.");
     }
     let cause = skew(job).or_else(|| straggler(job, longest)).unwrap_or_else(|| busiest(job, longest));
     format!("The bottleneck is {cause}.")
@@ -86,7 +86,13 @@ fn busiest(job: &Job, span: &Span) -> String {
     // streamrun's CPU time is known for the whole job only, so the phase gets its tasks' share.
     let own = job.own_cpu_seconds.unwrap_or(0.0) * task_time / all_task_time.max(f64::MIN_POSITIVE);
     let cpu = own + stages.iter().map(|stage| stage.cpu_seconds).sum::<f64>();
-    if cpu < WAITING_BELOW * task_time {
+    if top.processes >= MANY_PROCESSES && task_time / (top.processes as f64) < BRIEF_SECONDS {
+        format!(
+            "starting {} {} times in {phase}, for little work each time",
+            name(top),
+            HumanCount(top.processes)
+        )
+    } else if cpu < WAITING_BELOW * task_time {
         let names: Vec<_> = stages.iter().map(|stage| name(stage)).collect();
         let share = percent(cpu, task_time);
         format!(
@@ -152,6 +158,13 @@ mod tests {
             let sentence = bottleneck(&job(Phase::Map, &seconds, stage_cpu, own_cpu));
             assert!(sentence.contains(expected), "{sentence}");
         }
+    }
+
+    #[test]
+    fn many_brief_processes_are_named() {
+        let mut job = job(Phase::Map, &[10.0, 9.0], 15.0, 2.0);
+        job.stages[1].processes = 3000;
+        assert!(bottleneck(&job).contains("is starting combiner “./x” 3,000 times"));
     }
 
     #[test]

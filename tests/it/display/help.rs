@@ -1,0 +1,87 @@
+//! Help, mistyped flags, completions and the man page.
+
+use crate::support::Sandbox;
+
+#[test]
+fn help_fits_one_screen_in_the_single_dash_spelling() {
+    let sandbox = Sandbox::new();
+    for command in ["", "flow", "test", "check", "new", "mappers", "shim", "generate"] {
+        let help = sandbox.sh(&format!("streamrun {command} -help")).succeeds().stdout;
+        assert!(help.lines().count() <= 40 && help.lines().all(|line| line.len() <= 100), "{help}");
+        assert!(help.contains(&format!("Usage:   streamrun {command}")) && !help.contains("--"), "{help}");
+        assert!(help.contains("\nExample: streamrun "), "{help}");
+        sandbox.sh(&format!("streamrun {command} -h")).prints(&help);
+        sandbox.sh(&format!("streamrun {command} --help")).prints(&help);
+    }
+    let info = sandbox.sh("streamrun -info").succeeds().stdout;
+    assert!(info.contains("\n  -cacheArchive LIST... ") && info.contains("\nStages:\n"), "{info}");
+    sandbox.sh("streamrun -version").prints(concat!("streamrun ", env!("CARGO_PKG_VERSION"), "\n"));
+}
+
+#[test]
+fn mistakes_get_their_cure() {
+    let sandbox = Sandbox::new();
+    for (words, cure) in [
+        ("-maper cat", "unknown flag '-maper'; did you mean '-mapper'?"),
+        ("-numreducetasks 2", "did you mean '-numReduceTasks'?"),
+        ("–mapper cat", "did you mean '-mapper'?"),
+        ("flwo flow.toml", "did you mean 'flow'?"),
+        ("flow flow.toml -resum", "did you mean '-resume'?\nstreamrun flow -help"),
+        ("-quiet flow flow.toml", "'flow' must come first"),
+        ("-mapper python map.py", "needs quotes"),
+        ("-mapper cat -output -overwrite", "a value is required for '-output"),
+        ("-mapper cat -workers -1", "invalid value '-1' for '-workers"),
+        ("-mapper cat -partNames jav", "did you mean java?"),
+        (r#""$(printf '%s\377' -)x""#, "unknown flag"),
+        ("", "there is no job to run"),
+    ] {
+        assert_eq!(sandbox.sh(&format!("streamrun {words}")).fails(&[cure]).stdout, "");
+    }
+}
+
+#[test]
+fn values_may_start_with_a_dash_and_need_not_be_utf_8() {
+    let sandbox = Sandbox::new();
+    sandbox.write("-a", "1\n").write("b", "2\n").write("c", "3\n");
+    let line = r#"streamrun -input -a -input b c -D "x=$(printf '\377')" --mapper='sh -c "cat; printenv x | wc -c | xargs"' -reducer=NONE"#;
+    sandbox.sh(line).prints("1\t\n2\t\n2\t\n2\t\n3\t\n2\t\n");
+}
+
+#[test]
+fn bash_completes_flags_with_one_dash() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "complete",
+        r#"eval "$(streamrun generate bash)"
+           COMP_WORDS=(streamrun "$@") COMP_CWORD=$#
+           _streamrun streamrun "${COMP_WORDS[$#]}" "${COMP_WORDS[$#-1]}"
+           echo "${COMPREPLY[@]}""#,
+    );
+    sandbox.sh("bash complete -map").prints("-mapper -mapdebug\n");
+    sandbox.sh("bash complete flow -resu").prints("-resume\n");
+    sandbox.sh("bash complete -partNames j").prints("java\n");
+    sandbox.sh("bash complete t").prints("test\n");
+}
+
+#[test]
+fn every_product_has_the_flags_with_one_dash() {
+    let sandbox = Sandbox::new();
+    for (product, spelling) in
+        [("zsh", "'*-mapper=["), ("fish", " -o mapper -r "), ("man", r"\fB\-mapper\fR")]
+    {
+        let text = sandbox.sh(&format!("streamrun generate {product}")).succeeds().stdout;
+        assert!(text.contains(spelling) && text.contains("resume"), "{text}");
+        assert!(!text.replace('\\', "").contains("--mapper"), "{text}");
+    }
+}
+
+#[test]
+fn the_manual_has_each_flag_as_info_does() {
+    let info = Sandbox::new().sh("streamrun -info").succeeds().stdout;
+    let info = regex::Regex::new(r"\n {3,}").unwrap().replace_all(&info, " ");
+    let rows = info.lines().filter_map(|line| line.strip_prefix("  -")?.split_once("  "));
+    let table: String = rows.map(|(flag, about)| format!("| `-{flag}` | {} |\n", about.trim())).collect();
+    let manual = include_str!("../../../docs/jobs.md");
+    let (_, shown) = manual.split_once("| Flag | Meaning |\n| --- | --- |\n").unwrap();
+    assert!(shown == table, "docs/jobs.md should end with:\n{table}");
+}

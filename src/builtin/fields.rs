@@ -154,8 +154,8 @@ impl Step for Selector<'_> {
             fields.push(start..end);
             start = end + separator.len();
         }
-        // Java's `split` drops the empty fields at the end.
-        while fields.pop_if(|field| field.start == field.end).is_some() {}
+        // Java's `split` drops the empty fields at the end, unless it had nothing to split.
+        while fields.pop_if(|field| field.start == field.end && !line.is_empty()).is_some() {}
 
         selection.key.join(line, fields, separator, &mut self.key);
         selection.value.join(line, fields, separator, &mut self.value);

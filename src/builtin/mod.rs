@@ -79,6 +79,7 @@ impl Builtin {
                 let package = package.strip_prefix("org.apache.hadoop.")?;
                 PACKAGES.contains(&package).then_some((true, simple))?
             }
+            None if name.eq_ignore_ascii_case("aggregate") => (false, "aggregate"),
             None => (false, name),
         };
         let fields = || Selection::new(role, property).map(Class::Fields);

@@ -193,10 +193,12 @@ fn encoding(properties: &Properties, side: &str) -> Result<Encoding> {
 
 fn decoding(properties: &Properties, side: &str) -> Result<Decoding> {
     let separator = properties.bytes(&format!("stream.{side}.output.field.separator")).to_vec();
-    let key_fields = properties.number(&format!("stream.num.{side}.output.key.fields"))?.unwrap_or(1);
+    // Hadoop always looks for the first separator.
+    let key_fields = properties.number::<i32>(&format!("stream.num.{side}.output.key.fields"))?;
+    let key_fields = key_fields.unwrap_or(1).max(1) as usize;
     Ok(match protocol(properties, &format!("stream.{side}.output"))? {
         // No line holds such a separator.
-        Protocol::Text if key_fields == 0 || separator.contains(&b'\n') => Decoding::Keys(Kind::Text),
+        Protocol::Text if separator.contains(&b'\n') => Decoding::Keys(Kind::Text),
         Protocol::Text => Decoding::Fields(FieldCut { separator, key_fields }),
         Protocol::KeyOnly => Decoding::Keys(Kind::Null),
         Protocol::Binary(binary) => Decoding::Binary(binary),

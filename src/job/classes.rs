@@ -197,8 +197,8 @@ pub fn partitioner(
     let class = class.unwrap_or_default();
     let partitioner = match (simple(&class), &job.partitioner) {
         ("KeyFieldBasedPartitioner", _) => {
-            let spec = match properties.number::<u32>(PARTITION_FIELDS)? {
-                Some(0) => None,
+            let spec = match properties.number::<i32>(PARTITION_FIELDS)? {
+                Some(..=0) => None,
                 Some(fields) => {
                     KeySpec::parse(&format!("-k1,{fields}"), properties.bytes(KEY_SEPARATOR)).ok()
                 }

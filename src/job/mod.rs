@@ -6,12 +6,14 @@ mod chains;
 mod classes;
 mod command;
 mod conf_file;
+mod exported;
 mod key_spec;
 mod properties;
 pub mod property_table;
 mod settings;
 mod shipment;
 mod size;
+mod task_variables;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -25,7 +27,7 @@ pub use key_spec::{KeyRange, KeySpec};
 pub use properties::Properties;
 use serde::{Deserialize, Serialize};
 pub use settings::Settings;
-pub use shipment::Shipment;
+pub use shipment::{Shipment, Unqualified, shipments};
 pub use size::parse_size;
 
 const STAGES: &str = "Stages";
@@ -170,6 +172,17 @@ pub struct Job {
     pub verbatim: Vec<String>,
     #[arg(skip)]
     pub variation: Variation,
+    #[arg(skip)]
+    pub stand_in: Option<StandIn>,
+}
+
+/// Marks a job whose HDFS paths the stand-ins have made local.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StandIn {
+    /// The folder that stands for HDFS.
+    pub root: OsString,
+    /// In place of what the job's flags and properties name.
+    pub shipments: Vec<Shipment>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

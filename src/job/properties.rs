@@ -1,16 +1,14 @@
 //! A job's properties: their precedence, their old names and `${...}` in their values.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
-use std::str::FromStr;
 
 use memchr::memmem;
 
 use super::property_table::{self, PROPERTIES, Support};
-use super::{Job, parse_conf, parse_size};
+use super::{Job, parse_conf, parse_size, task_variables};
 use crate::error::{Context, Error, Result, nearest};
 
 /// Hadoop's limit on the steps of one expansion.
@@ -61,7 +59,9 @@ impl Properties {
             let is_verbatim = job.verbatim.iter().any(|other| current_name(other) == name);
             Ok((name.clone(), if is_verbatim { value.clone() } else { raw.expand(name, value)? }))
         };
-        raw.0.iter().map(expand).collect::<Result<_>>().map(Self)
+        let mut properties = Self(raw.0.iter().map(expand).collect::<Result<_>>()?);
+        task_variables::settle(&mut properties)?;
+        Ok(properties)
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<Vec<u8>>) {
@@ -95,19 +95,26 @@ impl Properties {
         parse(&text).map(Some).map_err(|cause| Error::refused(format!("{name}={text}: {cause}")))
     }
 
-    pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
-        self.parsed(name, |text| text.parse().map_err(|_| "expected a whole number, not negative".into()))
-    }
-
-    /// A size, where zero means none.
-    pub fn size(&self, name: &str) -> Result<Option<u64>> {
-        Ok(self.parsed(name, |text| (text != "0").then(|| parse_size(text)).transpose())?.flatten())
-    }
-
-    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
-        self.parsed(name, |text| {
-            text.to_ascii_lowercase().parse().map_err(|_| "expected true or false".into())
+    pub fn number<T: TryFrom<i64>>(&self, name: &str) -> Result<Option<T>> {
+        self.parsed(name, |text| match whole_number(text) {
+            Some(number) => T::try_from(number).map_err(|_| "the number is out of range".into()),
+            None => Err("expected a whole number".into()),
         })
+    }
+
+    /// A size, where zero or less means none.
+    pub fn size(&self, name: &str) -> Result<Option<u64>> {
+        let parse = |text: &str| match whole_number(text) {
+            Some(number) => Ok(u64::try_from(number).ok().filter(|size| *size > 0)),
+            None => parse_size(text).map(Some),
+        };
+        Ok(self.parsed(name, parse)?.flatten())
+    }
+
+    /// As in Hadoop, any other word than `true` and `false` means the default. `vet` warns of it.
+    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
+        let default = || property_table::find(name)?.default.parse().ok();
+        Ok(boolean(self.bytes(name)).or_else(default))
     }
 
     pub fn is_on(&self, name: &str) -> Result<bool> {
@@ -126,6 +133,10 @@ impl Properties {
                 Some(known) if known.support == Support::Warned && value != b"0" => {
                     warnings.push(format!("{name} has no effect: {}", known.about));
                 }
+                Some(known) if known.is_flag() && boolean(value).is_none() => warnings.push(format!(
+                    "{name}={} has no effect, as in Hadoop: expected true or false",
+                    String::from_utf8_lossy(value)
+                )),
                 Some(_) => {}
                 None => warnings.extend(
                     misspelt(name)
@@ -180,10 +191,16 @@ impl Properties {
             },
         }
     }
+}
 
-    pub fn os_str(&self, name: &str) -> Option<&OsStr> {
-        self.given(name).map(OsStr::from_bytes)
-    }
+/// Decimal or, as Hadoop allows, hexadecimal.
+fn whole_number(text: &str) -> Option<i64> {
+    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    hex.map_or_else(|| text.parse(), |digits| i64::from_str_radix(digits, 16)).ok()
+}
+
+fn boolean(value: &[u8]) -> Option<bool> {
+    str::from_utf8(value).ok()?.trim().to_ascii_lowercase().parse().ok()
 }
 
 fn current_name(name: &str) -> &str {
@@ -201,6 +218,9 @@ fn first_variable(value: &[u8]) -> Option<(usize, &[u8])> {
 
 /// The honoured property that `name` is probably a slip for. Users' own short names are left alone.
 fn misspelt(name: &str) -> Option<&'static str> {
+    if task_variables::is_variable(name) {
+        return None;
+    }
     let honoured = PROPERTIES.iter().filter(|known| known.support == Support::Honoured);
     let near =
         nearest(name, honoured.flat_map(|known| [known.name, known.old]).filter(|known| known.len() > 12))?;

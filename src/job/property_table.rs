@@ -25,6 +25,13 @@ pub struct Property {
     pub about: &'static str,
 }
 
+impl Property {
+    /// Whether it takes `true` or `false`.
+    pub fn is_flag(&self) -> bool {
+        ["true", "false"].contains(&self.default) || self.name == "stream.map.input.ignoreKey"
+    }
+}
+
 pub fn find(name: &str) -> Option<&'static Property> {
     PROPERTIES.iter().find(|property| property.name == name || (property.old == name && !name.is_empty()))
 }
@@ -61,8 +68,8 @@ pub const PROPERTIES: &[Property] = {
     honoured("mapreduce.job.counters.max", "mapreduce.job.counters.limit", "120", "The most counters that stages may make"),
     honoured("stream.non.zero.exit.is.failure", "", "true", "Whether a stage's non-zero exit status fails its task"),
     honoured("stream.stderr.reporter.prefix", "", "reporter:", "What starts a counter or status line on stderr"),
-    honoured("mapred.child.env", "", "", "`A=1,B=2` for every stage's environment"),
-    honoured("mapreduce.map.env", "mapred.map.child.env", "", "The same, for map tasks only"),
+    honoured("mapred.child.env", "", "", "`A=1,B=$PATH` for every stage's environment"),
+    honoured("mapreduce.map.env", "mapred.map.child.env", "", "The same, for map tasks only; `mapreduce.map.env.NAME` sets one variable"),
     honoured("mapreduce.reduce.env", "mapred.reduce.child.env", "", "The same, for reduce tasks only"),
     honoured("mapreduce.job.cache.files", "mapred.cache.files", "", "As `-cacheFile`"),
     honoured("mapreduce.job.cache.archives", "mapred.cache.archives", "", "As `-cacheArchive`"),
@@ -130,7 +137,8 @@ pub const PROPERTIES: &[Property] = {
     other(Provided, "mapreduce.map.input.file", "map.input.file", "The mapper's file, as `file:/path` or a URL"),
     other(Provided, "mapreduce.map.input.start", "map.input.start", "Where its split starts, in stored bytes"),
     other(Provided, "mapreduce.map.input.length", "map.input.length", "The split's length, in stored bytes"),
-    other(Provided, "mapreduce.input.fileinputformat.inputdir", "mapred.input.dir", "The `-input` paths"),
+    other(Provided, "mapreduce.input.fileinputformat.inputdir", "mapred.input.dir", "The `-input` paths; setting it is refused"),
+    other(Provided, "mapreduce.job.working.dir", "mapred.working.dir", "Where the job was started; setting it is refused"),
     other(Provided, "mapreduce.output.fileoutputformat.outputdir", "mapred.output.dir", "The `-output` folder"),
     other(Provided, "mapreduce.job.user.name", "user.name", "Who runs the job"),
 
@@ -147,6 +155,10 @@ pub const PROPERTIES: &[Property] = {
     accepted("mapreduce.task.io.sort.mb", "io.sort.mb"),
     accepted("mapreduce.task.io.sort.factor", "io.sort.factor"),
     accepted("mapreduce.job.reduce.slowstart.completedmaps", "mapred.reduce.slowstart.completed.maps"),
+    accepted("mapreduce.map.sort.spill.percent", "io.sort.spill.percent"),
+    accepted("mapreduce.reduce.shuffle.parallelcopies", "mapred.reduce.parallel.copies"),
+    accepted("mapreduce.job.jvm.numtasks", "mapred.job.reuse.jvm.num.tasks"),
+    accepted("mapreduce.job.cache.symlink.create", "mapred.create.symlink"),
     accepted("mapreduce.job.output.key.class", "mapred.output.key.class"),
     accepted("mapreduce.job.output.value.class", "mapred.output.value.class"),
     accepted("mapreduce.map.output.key.class", "mapred.mapoutput.key.class"),
@@ -155,6 +167,7 @@ pub const PROPERTIES: &[Property] = {
     other(Warned, "mapred.input.format.class", "", "Hadoop Streaming overrides it too; use -inputformat"),
     other(Warned, "mapred.output.format.class", "", "Hadoop Streaming overrides it too; use -outputformat"),
     other(Warned, "mapreduce.map.skip.maxrecords", "mapred.skip.map.max.skip.records", "use -skipBad N to leave out bad lines"),
+    other(Warned, "mapreduce.reduce.skip.maxgroups", "mapred.skip.reduce.max.skip.groups", "no group is ever left out; -bisect finds the key that breaks the reducer"),
     other(Warned, "mapreduce.map.failures.maxpercent", "mapred.max.map.failures.percent", NO_LOST_TASKS),
     other(Warned, "mapreduce.reduce.failures.maxpercent", "mapred.max.reduce.failures.percent", NO_LOST_TASKS),
 

@@ -1,11 +1,13 @@
 //! What a job's flags and properties mean, checked before anything runs.
 
+use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::time::Duration;
 
 use super::{
-    Chain, Decoding, Definition, Job, Link, Order, Partitioner, Properties, Shipment, classes, shipment,
+    Chain, Decoding, Definition, Job, Link, Order, Partitioner, Properties, Shipment, Unqualified, classes,
+    shipments,
 };
 use crate::error::{Context, Error, Result};
 use crate::format::codec::Codec;
@@ -68,7 +70,15 @@ impl Settings {
             "mapred.input.format.class",
             job.inputformat.as_deref().unwrap_or("org.apache.hadoop.mapred.TextInputFormat"),
         );
-        let paths = Paths::new(dir, &properties.text("fs.defaultFS").unwrap_or_default())?;
+        let file_system = properties.text("fs.defaultFS").filter(|_| job.stand_in.is_none());
+        let paths = Paths::new(dir, file_system.as_deref().unwrap_or("file:///"))?;
+        let shipments = match &job.stand_in {
+            Some(stand_in) => stand_in.shipments.clone(),
+            None => shipments(job, &properties, &paths.dir, |path, unqualified| match unqualified {
+                Unqualified::Local => paths.local_only().locate(path),
+                Unqualified::OnDefaultFileSystem => paths.locate(path),
+            })?,
+        };
         let reducers = properties.number("mapreduce.job.reduces")?.unwrap_or(1);
         let input = classes::input(job, &properties)?;
         let map = Chain::map(job, &properties, input.hides_keys)?;
@@ -80,7 +90,7 @@ impl Settings {
                 return Ok(variable.clone());
             }
             let value = properties.expand(&variable.name, variable.value.as_bytes())?;
-            Ok(Definition::new(&variable.name, std::ffi::OsString::from_vec(value)))
+            Ok(Definition::new(&variable.name, OsString::from_vec(value)))
         };
         let mut settings = Self {
             reader: Reader {
@@ -102,11 +112,8 @@ impl Settings {
             output_format,
             output_codec,
             marks_success: properties.is_on("mapreduce.fileoutputcommitter.marksuccessfuljobs")?,
-            syncs_output: match properties.bytes("streamrun.output.sync") {
-                b"auto" => None,
-                _ => properties.flag("streamrun.output.sync")?,
-            },
-            shipments: shipment::shipments(job, &properties, &paths)?,
+            syncs_output: properties.parsed("streamrun.output.sync", sync_choice)?.flatten(),
+            shipments,
             cmdenv: job.cmdenv.iter().map(expand).collect::<Result<_>>()?,
             map_attempts: attempts("mapreduce.map.maxattempts")?,
             reduce_attempts: attempts("mapreduce.reduce.maxattempts")?,
@@ -150,6 +157,10 @@ impl Settings {
             "-outputByKey needs -output"
         } else if self.output.is_none() && job.skip_bad.is_some() {
             "-skipBad needs -output, where it saves the lines that it leaves out"
+        } else if self.properties.given("mapreduce.input.fileinputformat.inputdir").is_some() {
+            "mapreduce.input.fileinputformat.inputdir is not supported: name those paths with -input"
+        } else if self.properties.given("mapreduce.job.working.dir").is_some() {
+            "mapreduce.job.working.dir is not supported: make the job's paths absolute instead"
         } else if keys_are_offsets && self.reducers > 0 && self.reduce.processes().next().is_some() {
             "with no mapper command the keys are byte offsets, which a reducer command cannot take; \
              add -mapper cat to use each line's first field as its key"
@@ -178,6 +189,13 @@ impl Settings {
                 cut.key_fields
             )
         })
+    }
+}
+
+fn sync_choice(text: &str) -> Result<Option<bool>, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "auto" => Ok(None),
+        other => other.parse().map(Some).map_err(|_| "expected true, false or auto".into()),
     }
 }
 

@@ -1,14 +1,16 @@
 //! The files that a job ships into its stages' working folders.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path};
 
-use super::{Job, Properties};
-use crate::error::{Error, Result};
-use crate::storage::{Location, Paths};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use super::{Job, Properties};
+use crate::error::{Context, Error, Result};
+use crate::storage::{Location, glob};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shipment {
     pub source: Location,
     /// Its name in the working folder.
@@ -16,32 +18,62 @@ pub struct Shipment {
     pub is_archive: bool,
 }
 
-pub(super) fn shipments(job: &Job, properties: &Properties, paths: &Paths) -> Result<Vec<Shipment>> {
-    let local = paths.local_only();
+/// Where a path with no scheme is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unqualified {
+    Local,
+    OnDefaultFileSystem,
+}
+
+/// All that the flags and properties ship. Local paths start at `dir`, and `locate` says where a path leads.
+pub fn shipments(
+    job: &Job,
+    properties: &Properties,
+    dir: &Path,
+    locate: impl Fn(&[u8], Unqualified) -> Result<Location>,
+) -> Result<Vec<Shipment>> {
+    use Unqualified::{Local, OnDefaultFileSystem};
     let lists = [
-        (&job.files, "tmpfiles", &local, false),
-        (&job.archives, "tmparchives", &local, true),
-        (&job.cache_file, "mapreduce.job.cache.files", paths, false),
-        (&job.cache_archive, "mapreduce.job.cache.archives", paths, true),
+        (&job.files, "tmpfiles", Local, false),
+        (&job.archives, "tmparchives", Local, true),
+        (&job.cache_file, "mapreduce.job.cache.files", OnDefaultFileSystem, false),
+        (&job.cache_archive, "mapreduce.job.cache.archives", OnDefaultFileSystem, true),
     ];
-    let mut found = Vec::new();
+    let mut entries = Vec::new();
     for path in &job.file {
         // Unlike the others, -file takes a path as it stands when there is such a file.
-        let is_plain = paths.dir.join(path).exists();
-        let (path, name) = if is_plain { (path.as_bytes(), None) } else { cut_name(path.as_bytes()) };
-        add(&mut found, local.locate(path)?, name, false)?;
+        let entry = if dir.join(path).exists() { (path.as_bytes(), None) } else { cut_name(path.as_bytes()) };
+        entries.push((entry, Local, false));
     }
-    for (flags, property, paths, is_archive) in lists {
-        for list in flags.iter().map(OsString::as_os_str).chain(properties.os_str(property)) {
-            for entry in list.as_bytes().split(|&byte| byte == b',').map(<[u8]>::trim_ascii) {
-                let (path, name) = cut_name(entry);
-                if !entry.is_empty() {
-                    add(&mut found, paths.locate(path)?, name, is_archive)?;
-                }
-            }
+    for (flags, property, unqualified, is_archive) in lists {
+        let lists = flags.iter().map(|list| list.as_bytes()).chain(properties.given(property));
+        let listed =
+            lists.flat_map(glob::split_list).map(<[u8]>::trim_ascii).filter(|entry| !entry.is_empty());
+        entries.extend(listed.map(|entry| (cut_name(entry), unqualified, is_archive)));
+    }
+    let mut found = Vec::new();
+    for ((path, name), unqualified, is_archive) in entries {
+        let mut sources = if unqualified == Local { local_matches(path, dir)? } else { Vec::new() };
+        if sources.is_empty() {
+            sources.push(locate(path, unqualified)?);
         }
+        sources.into_iter().try_for_each(|source| add(&mut found, source, name, is_archive))?;
     }
     Ok(found)
+}
+
+/// What a glob matches, since no shell expands one inside a list. A file of that very name is no glob.
+fn local_matches(pattern: &[u8], dir: &Path) -> Result<Vec<Location>> {
+    let local = |path: &[u8]| dir.join(OsStr::from_bytes(path));
+    if !glob::is_pattern(pattern) || local(pattern).exists() {
+        return Ok(Vec::new());
+    }
+    let paths = glob::expand(pattern, &mut |folder| {
+        let entries = local(folder).read_dir().into_iter().flatten().flatten();
+        Ok(entries.map(|entry| entry.file_name().into_vec()).filter(|name| !name.starts_with(b".")).collect())
+    });
+    let paths = paths.context(|| format!("cannot ship {}", String::from_utf8_lossy(pattern)))?;
+    Ok(paths.iter().map(|path| local(path)).filter(|path| path.exists()).map(Location::local).collect())
 }
 
 fn cut_name(entry: &[u8]) -> (&[u8], Option<&OsStr>) {

@@ -1,8 +1,5 @@
 //! The spelling of a path: its scheme, its authority and the rest.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scheme {
     Hdfs,
@@ -43,9 +40,4 @@ impl<'a> Address<'a> {
         let is_bare_host = path.is_empty() && authority.is_some_and(|host| !host.is_empty());
         Self { scheme, prefix, path: if is_bare_host { b"/" } else { path } }
     }
-}
-
-/// Whether `path` has the scheme `hdfs:`. Only such entries of `-files` and `-archives` are in the root.
-pub fn is_hdfs_uri(path: &OsStr) -> bool {
-    Address::parse(path.as_bytes(), Scheme::File).scheme == Scheme::Hdfs
 }

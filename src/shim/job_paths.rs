@@ -15,7 +15,7 @@ impl Root {
     /// The local `-input` values for one `-input` value, which is a list of globs. HDFS globs are expanded
     /// here, so that each match can be checked, and come back escaped. A `file:` path loses its scheme, and
     /// another store's URI is left as it is.
-    pub fn local_inputs(&self, value: &OsStr) -> io::Result<Vec<OsString>> {
+    pub(super) fn local_inputs(&self, value: &OsStr) -> io::Result<Vec<OsString>> {
         let mut inputs = Vec::new();
         for entry in glob::split_list(value.as_bytes()) {
             let address = Address::parse(entry, Scheme::Hdfs);
@@ -37,7 +37,7 @@ impl Root {
     }
 
     /// The local path for `-output`, which need not exist. Other schemes are treated as in `local_inputs`.
-    pub fn local_output(&self, path: &OsStr) -> io::Result<PathBuf> {
+    pub(super) fn local_output(&self, path: &OsStr) -> io::Result<PathBuf> {
         self.local_path(path, |place| match place.parent().and_then(|_| place.metadata()) {
             Err(error) if !error.is_missing() => Err(error.into()),
             _ => Ok(()),
@@ -45,7 +45,7 @@ impl Root {
     }
 
     /// The local path of a file, folder or archive to ship, given without its `#link`. It must exist.
-    pub fn local_shipped(&self, path: &OsStr) -> io::Result<PathBuf> {
+    pub(super) fn local_shipped(&self, path: &OsStr) -> io::Result<PathBuf> {
         self.local_path(path, |place| check_links(place, |_| false))
     }
 
@@ -53,7 +53,12 @@ impl Root {
     pub fn respell(&self, message: &str) -> String {
         let root = self.path().as_os_str().as_bytes();
         let message = strip_root(message, &String::from_utf8_lossy(&glob::escape(root)));
-        strip_root(&message, &String::from_utf8_lossy(root))
+        let message = strip_root(&message, &String::from_utf8_lossy(root));
+        // The engine shortens the paths below the working directory, which is often the home folder.
+        match std::env::current_dir().ok().and_then(|dir| self.path().strip_prefix(dir).ok()) {
+            Some(short) if short != Path::new("") => message.replace(&format!(" {}/", short.display()), " /"),
+            _ => message,
+        }
     }
 
     fn input_places(&self, address: Address<'_>) -> io::Result<Vec<Place>> {

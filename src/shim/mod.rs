@@ -3,6 +3,7 @@
 mod address;
 mod fs;
 mod install;
+mod job;
 mod job_paths;
 mod place;
 mod root;
@@ -13,7 +14,6 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 
-pub use address::is_hdfs_uri;
 pub use install::{install, link_self};
 pub use root::Root;
 pub use running::RunningJob;

@@ -1,0 +1,56 @@
+//! The properties that a job's stages find in their environment.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+
+use super::{Properties, Settings};
+use crate::storage::Location;
+
+/// Of the properties that nobody set, Hadoop shows stages these. The separators are not among them.
+const SHOWN_DEFAULTS: [&str; 9] = [
+    "fs.defaultFS",
+    "mapreduce.input.lineinputformat.linespermap",
+    "mapreduce.job.counters.max",
+    "mapreduce.map.maxattempts",
+    "mapreduce.output.fileoutputformat.compress",
+    "mapreduce.output.fileoutputformat.compress.codec",
+    "mapreduce.output.fileoutputformat.compress.type",
+    "mapreduce.reduce.maxattempts",
+    "mapreduce.task.timeout",
+];
+
+impl Settings {
+    /// What all the tasks of the job `job_id` see. The number of `maps` is not known for a pipe.
+    pub fn exported(&self, job_id: &str, maps: Option<usize>) -> Properties {
+        let mut properties = self.properties.clone();
+        let on_hdfs = self.job.stand_in.as_ref().map(|_| ("fs.defaultFS", "hdfs:///"));
+        let unless_given = [("mapreduce.job.name", "streamjob"), ("mapreduce.job.queuename", "default")];
+        for (name, value) in unless_given.into_iter().chain(on_hdfs) {
+            properties.set(name, self.properties.given(name).unwrap_or(value.as_bytes()));
+        }
+        for name in SHOWN_DEFAULTS {
+            properties.set(name, properties.bytes(name).to_vec());
+        }
+        properties.set("mapreduce.job.id", job_id);
+        properties.set("mapreduce.job.reduces", self.reducers.to_string());
+        properties.set("mapreduce.job.maps", maps.map(|maps| maps.to_string()).unwrap_or_default());
+        properties.set("mapreduce.job.user.name", crate::sys::user_name());
+        properties.set("mapreduce.job.working.dir", Location::local(&self.paths.dir).uri().as_bytes());
+        let inputs = self.job.input.iter().filter_map(|path| self.paths.locate(path.as_bytes()).ok());
+        let inputs: Vec<_> = inputs.map(|input| self.uri(&input)).collect();
+        properties.set("mapreduce.input.fileinputformat.inputdir", inputs.join(",".as_ref()).as_bytes());
+        if let Some(output) = &self.output {
+            properties.set("mapreduce.output.fileoutputformat.outputdir", self.uri(output).as_bytes());
+        }
+        properties
+    }
+
+    /// An input or the output, as stages see it. Under the stand-ins, what lies in the root is on HDFS.
+    pub fn uri(&self, location: &Location) -> OsString {
+        let root = self.job.stand_in.as_ref().map(|stand_in| &stand_in.root);
+        match root.and_then(|root| location.as_local()?.strip_prefix(root).ok()) {
+            Some(inside) => OsString::from_iter(["hdfs:///".as_ref(), inside.as_os_str()]),
+            None => location.uri(),
+        }
+    }
+}

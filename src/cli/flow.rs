@@ -50,6 +50,7 @@ pub fn run(flags: Flags) -> ExitCode {
             return show_plan(&flow, &resumable, &engine).await.map(|()| ExitCode::SUCCESS);
         }
         let outcomes = resumable.run(&engine).await?;
+        display.hide_progress();
         Ok(summarise(&flow, &outcomes, display, flags.session.display.quiet))
     })
 }
@@ -104,13 +105,6 @@ fn summarise(flow: &Flow, outcomes: &[Outcome], display: &Display, quiet: bool) 
         summary += format!("{:<width$}  {:<11}  {detail}", job.name, state.for_stderr()).trim_end();
         summary.push('\n');
     }
-    for (job, outcome) in flow.jobs.iter().zip(outcomes) {
-        if let Outcome::Failed(error) = outcome
-            && !matches!(error, Error::Cancelled)
-        {
-            display::fail(format_args!("job {}: {error}", job.name));
-        }
-    }
     if !has_succeeded {
         if flow.scratch.exists() {
             summary += &format!("The outputs in scratch space are kept in {}\n", flow.scratch.display());
@@ -119,6 +113,14 @@ fn summarise(flow: &Flow, outcomes: &[Outcome], display: &Display, quiet: bool) 
     }
     if !(has_succeeded && quiet) {
         display::say(summary.as_bytes());
+    }
+    // The causes come last, where they will be read.
+    for (job, outcome) in flow.jobs.iter().zip(outcomes) {
+        if let Outcome::Failed(error) = outcome
+            && !matches!(error, Error::Cancelled)
+        {
+            display::fail(format_args!("job {}: {error}", job.name));
+        }
     }
     if has_succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -2,7 +2,9 @@
 
 mod compare;
 mod discover;
+mod failure;
 mod settings;
+mod stderr;
 mod suite;
 mod update;
 mod workdir;

@@ -6,25 +6,24 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::{StreamExt, stream};
 
 use super::compare::compare;
+use super::failure::{Failure, add_up};
 use super::settings::{RESERVED, TestSettings};
+use super::stderr::StderrTail;
 use super::update::write_expected;
 use super::workdir::Workdirs;
 use super::{Case, Report, Verdict};
 use crate::counters::Counters;
-use crate::error::{Context, Ending, Error, Result};
-use crate::events::{Event, JobLabel, Observer};
-use crate::flow::{Flow, FlowFile, FlowJob, Outcome, Outputs, Params, jobs_at_once};
+use crate::error::{Context, Error, Result};
+use crate::flow::{Flow, FlowFile, FlowJob, Outputs, Params, jobs_at_once};
 use crate::job::{Definition, Job, Settings};
 use crate::runner::Engine;
 use crate::storage::{Location, OwnedDir, glob, remove_all};
-
-const STDERR_KEPT: usize = 16 << 10;
 
 /// What the tests run.
 pub enum Subject {
@@ -85,7 +84,7 @@ impl Suite {
     }
 
     async fn run_case(&self, engine: &Engine, case: &Case, index: usize) -> Report {
-        let (began, stderr) = (Instant::now(), Arc::new(StderrTail::default()));
+        let (began, stderr) = (Instant::now(), Arc::new(StderrTail::new(engine.observer.clone())));
         let engine = Engine { observer: stderr.clone(), ..engine.clone() };
         let scratch = self.scratch.path().join(format!("test-{index}"));
         let judged = self.judge(&engine, case, &scratch, &stderr).await;
@@ -221,81 +220,5 @@ impl Suite {
             self.workdirs.borrow_mut().put_back(workdir);
         }
         if engine.cancel.is_cancelled() { Err(Error::Cancelled) } else { Ok(ran) }
-    }
-}
-
-/// Why a test's jobs did not all finish.
-#[derive(Default)]
-struct Failure {
-    message: String,
-    /// The message without the commands, which may hold the very words that a test looks for.
-    said: String,
-    has_not_started: bool,
-}
-
-impl Failure {
-    /// For a test that expects a failure with these `words`.
-    fn judge(self, words: &str, stderr: &str) -> Verdict {
-        // A program that is missing fails whatever the input, and so proves nothing.
-        if words.is_empty() && self.has_not_started {
-            Verdict::Failed(self.message)
-        } else if self.said.contains(words) || stderr.contains(words) {
-            Verdict::Passed
-        } else {
-            Verdict::Failed(format!("it failed, but did not say {words:?}\n{}", self.message))
-        }
-    }
-}
-
-fn add_up(flow: &Flow, outcomes: Vec<Outcome>) -> Result<Counters, Failure> {
-    let (mut totals, mut failure) = (Counters::default(), None::<Failure>);
-    for (job, outcome) in flow.jobs.iter().zip(outcomes) {
-        match outcome {
-            Outcome::Done(counters) => totals.merge(&counters),
-            Outcome::Failed(error) => {
-                let failure = failure.get_or_insert_default();
-                let label = if job.name.is_empty() { String::new() } else { format!("job {}: ", job.name) };
-                let message = format!("{label}{error}\n");
-                failure
-                    .said
-                    .extend(message.split_inclusive('\n').filter(|line| !line.starts_with("  command: ")));
-                failure.message += &message;
-                failure.has_not_started |=
-                    matches!(&error, Error::Stage(stage) if matches!(stage.ending, Ending::NotStarted(_)));
-            }
-            Outcome::Kept | Outcome::Blocked => {}
-        }
-    }
-    failure.map_or(Ok(totals), Err)
-}
-
-#[derive(Default)]
-struct StderrTail(Mutex<Vec<u8>>);
-
-impl StderrTail {
-    fn add(&self, lines: &[u8]) {
-        let mut tail = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        tail.extend(lines);
-        if let Some(excess) = tail.len().checked_sub(2 * STDERR_KEPT) {
-            tail.drain(..excess + STDERR_KEPT);
-        }
-    }
-
-    fn warn(&self, text: &str) {
-        self.add(format!("streamrun: warning: {text}\n").as_bytes());
-    }
-
-    fn text(&self) -> String {
-        String::from_utf8_lossy(&self.0.lock().unwrap_or_else(PoisonError::into_inner)).into()
-    }
-}
-
-impl Observer for StderrTail {
-    fn event(&self, _job: &JobLabel, event: &Event) {
-        match event {
-            Event::Stderr { lines, .. } => self.add(lines),
-            Event::Warning(text) => self.warn(text),
-            _ => {}
-        }
     }
 }

@@ -342,6 +342,15 @@ fn a_long_chain_is_ordered_and_a_long_cycle_is_named() {
 }
 
 #[test]
+fn the_join_example_reads_loose_rows_and_refuses_broken_ones() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/products", "\"P1\"\t hinge \t\n\t\t\n").write("in/orders", "7\tP1\t2\n");
+    let line = format!("streamrun flow '{}/examples/join' -D input=in", env!("CARGO_MANIFEST_DIR"));
+    sandbox.run(&format!("{line} -D output=out && cat out/part-*")).prints("7\thinge\t2\n");
+    sandbox.write("in/orders", "7\tP1\t\n").run(&format!("{line} -D output=bad")).fails(&["quantity: 7\tP1"]);
+}
+
+#[test]
 fn a_graph_keeps_names_as_text() {
     let sandbox = Sandbox::new();
     sandbox.write("flow.toml", "[jobs.end]\ninput = 'x'\n[jobs.'a\"]<b']\ninput = 'x'\nafter = 'end'\n");

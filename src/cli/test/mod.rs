@@ -39,7 +39,8 @@ pub struct Flags {
 pub fn run(Flags { paths, update, junit, job, session }: Flags) -> ExitCode {
     let has_only_params = job == Job { define: job.define.clone(), ..Job::default() };
     let subject = if has_only_params { Subject::Flows(job.define) } else { Subject::Job(job.into()) };
-    session::run(&session, async |engine, _| {
+    session::run(&session, async |engine, display| {
+        display.hide_progress();
         let (began, suite, found) = (Instant::now(), Suite::new(subject, update)?, discover(&paths, update)?);
         found
             .warnings

@@ -51,7 +51,13 @@ fn completions(shell: Shell, root: &Command) -> String {
         shown(root).version(env!("CARGO_PKG_VERSION")).subcommands(help::subcommands(root).map(shown));
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, root.get_name(), &mut script);
-    with_one_dash(root, &String::from_utf8_lossy(&script), "-")
+    let flags = [root].into_iter().chain(help::subcommands(root)).flat_map(help::flags);
+    flags.filter_map(Arg::get_long).fold(String::from_utf8_lossy(&script).into(), |script, name| {
+        // In zsh, `=[` would join a flag to its value with `=`.
+        script
+            .replace(&format!("--{name}=["), &format!("-{name}["))
+            .replace(&format!("--{name}"), &format!("-{name}"))
+    })
 }
 
 /// clap's script finds the sub-command with fish's `argparse`, which fails on a single dash.
@@ -100,20 +106,24 @@ fn man_page(root: &Command) -> io::Result<String> {
         .to_writer(&mut page)?;
     man.render_description_section(&mut page)?;
     section("EXAMPLE", root.get_after_help().map(ToString::to_string)).to_writer(&mut page)?;
-    man.render_options_section(&mut page)?;
+    let of_job = help::sections(root);
+    for (heading, rows) in &of_job {
+        list(&mut section(&heading.to_uppercase(), []), rows).to_writer(&mut page)?;
+    }
     for command in help::subcommands(root) {
         let mut roff = section(&format!("STREAMRUN {}", command.get_name().to_uppercase()), [usage(command)]);
-        roff.control("PP", []).text([roman(command.get_about().cloned().unwrap_or_default().to_string())]);
-        // Those that it shares with a job are above.
-        let is_own = |arg: &&Arg| !root.get_arguments().any(|shared| shared.get_help() == arg.get_help());
-        for (name, about) in
-            command.get_positionals().chain(help::flags(command)).filter(is_own).map(help::row)
-        {
-            roff.control("TP", []).text([bold(name)]).text([roman(about)]);
-        }
-        roff.to_writer(&mut page)?;
+        roff.control("PP", []).text([roman(help::about(command))]);
+        // The flags that it shares with a job are above.
+        let mut rows = Vec::from_iter(help::sections(command).into_iter().flat_map(|(_, rows)| rows));
+        rows.retain(|row| !of_job.iter().any(|(_, shared)| shared.contains(row)));
+        list(&mut roff, &rows).to_writer(&mut page)?;
     }
-    Ok(with_one_dash(root, &String::from_utf8_lossy(&page), r"\-"))
+    Ok(String::from_utf8_lossy(&page).into())
+}
+
+fn list<'a>(roff: &'a mut Roff, rows: &[help::Row]) -> &'a mut Roff {
+    rows.iter()
+        .fold(roff, |roff, (name, about)| roff.control("TP", []).text([bold(name)]).text([roman(about)]))
 }
 
 fn section(heading: &str, lines: impl IntoIterator<Item = String>) -> Roff {
@@ -121,13 +131,4 @@ fn section(heading: &str, lines: impl IntoIterator<Item = String>) -> Roff {
     roff.control("SH", [heading]);
     roff.text(Vec::from_iter(lines.into_iter().flat_map(|line| [roman(line), line_break()])));
     roff
-}
-
-/// Respells the flags of `root` and its sub-commands, in a text that writes a dash as `dash`.
-fn with_one_dash(root: &Command, text: &str, dash: &str) -> String {
-    let names =
-        [root].into_iter().chain(help::subcommands(root)).flat_map(help::flags).filter_map(Arg::get_long);
-    names.fold(text.into(), |text, name| {
-        text.replace(&format!("{dash}{dash}{name}"), &format!("{dash}{name}"))
-    })
 }

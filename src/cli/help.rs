@@ -6,7 +6,8 @@ use console::style;
 const WIDEST: usize = 100;
 const NARROWEST: usize = 60;
 
-type Row = (String, String);
+/// How a flag is typed, and what it does.
+pub type Row = (String, String);
 
 /// Replaces clap's help and version flags with Hadoop's.
 pub fn with_help_flags(command: Command) -> Command {
@@ -35,6 +36,11 @@ pub fn short(name: &str, command: &Command) -> String {
 }
 
 pub fn long(name: &str, command: &Command) -> String {
+    page(name, command, &sections(command))
+}
+
+/// Every flag, under its heading.
+pub fn sections(command: &Command) -> Vec<(&str, Vec<Row>)> {
     let mut sections: Vec<(&str, Vec<Row>)> = Vec::new();
     for flag in operands(command).chain(flags(command)) {
         let heading = flag.get_help_heading().filter(|_| !flag.is_positional()).unwrap_or_default();
@@ -43,7 +49,7 @@ pub fn long(name: &str, command: &Command) -> String {
             None => sections.push((heading, vec![row(flag)])),
         }
     }
-    page(name, command, &sections)
+    sections
 }
 
 pub fn flags(command: &Command) -> impl Iterator<Item = &Arg> {
@@ -54,12 +60,16 @@ pub fn subcommands(command: &Command) -> impl Iterator<Item = &Command> {
     command.get_subcommands().filter(|command| !command.is_hide_set())
 }
 
+pub fn about(command: &Command) -> String {
+    command.get_about().map(ToString::to_string).unwrap_or_default()
+}
+
 fn operands(command: &Command) -> impl Iterator<Item = &Arg> {
     command.get_positionals().filter(|operand| !operand.is_hide_set())
 }
 
 /// Such as `-input` or `-D`.
-pub fn spelling(flag: &Arg) -> String {
+fn spelling(flag: &Arg) -> String {
     let name = flag.get_long().map(String::from).or(flag.get_short().map(String::from));
     format!("-{}", name.unwrap_or_default())
 }
@@ -83,8 +93,7 @@ fn value(flag: &Arg) -> String {
     format!("{}{}", name.to_uppercase(), if is_list { "..." } else { "" })
 }
 
-/// How a flag is typed, and what it does.
-pub fn row(flag: &Arg) -> Row {
+fn row(flag: &Arg) -> Row {
     let mut about = flag.get_help().map(ToString::to_string).unwrap_or_default();
     if !flag.get_action().takes_values() {
         return (spelling(flag), about);
@@ -101,7 +110,6 @@ pub fn row(flag: &Arg) -> Row {
 }
 
 fn page(name: &str, command: &Command, sections: &[(&str, Vec<Row>)]) -> String {
-    let about = |command: &Command| command.get_about().map(ToString::to_string).unwrap_or_default();
     let label = |label: &str, lines: &str| {
         format!("{} {}\n", style(format!("{label:8}")).bold(), lines.replace('\n', "\n         "))
     };

@@ -67,7 +67,7 @@ fn bash_completes_flags_with_one_dash() {
 fn every_product_has_the_flags_with_one_dash() {
     let sandbox = Sandbox::new();
     for (product, spelling) in
-        [("zsh", "'*-mapper=["), ("fish", " -o mapper -r "), ("man", r"\fB\-mapper\fR")]
+        [("zsh", "'*-mapper["), ("fish", " -o mapper -r "), ("man", "\\fB\\-keep DIR\\fR\nSave what")]
     {
         let text = sandbox.sh(&format!("streamrun generate {product}")).succeeds().stdout;
         assert!(text.contains(spelling) && text.contains("resume"), "{text}");

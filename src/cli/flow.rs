@@ -14,7 +14,7 @@ use super::{dry_run, session};
 
 #[derive(clap::Args)]
 #[group(skip)]
-#[command(after_help = "Example:\n  streamrun flow flow.toml -D input=logs -D output=counts")]
+#[command(after_help = "streamrun flow flow.toml -D input=logs -D output=counts")]
 pub struct Flags {
     /// The flow's TOML file, or a folder that holds flow.toml
     file: PathBuf,

@@ -104,9 +104,9 @@ impl<'a> Binder<'a> {
         job.define
             .extend(self.params.0.iter().map(|(given, _)| given).filter(|given| !is_own(given)).cloned());
         // These have been filled in once, and Hadoop's own expansion must not read them again.
-        let filled =
-            job.define.iter().chain(&job.jobconf).chain(&job.cmdenv).map(|filled| filled.name.clone());
-        job.verbatim = filled.collect();
+        let filled = job.define.iter().chain(&job.jobconf).chain(&job.cmdenv);
+        let at_risk = filled.filter(|filled| filled.value.as_bytes().contains(&b'$'));
+        job.verbatim = at_risk.map(|filled| filled.name.clone()).collect();
         job.dir = Some(self.file.dir.clone().into());
         Ok(job)
     }

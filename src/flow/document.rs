@@ -13,7 +13,6 @@ use crate::error::{Context, Error, Result, did_you_mean};
 
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_KEY_BYTES: usize = 255;
-const MAX_KEY_PARTS: usize = 32;
 
 #[derive(Debug)]
 pub struct Document {
@@ -93,16 +92,19 @@ impl Document {
     /// A table's values by their whole names, so that `a.b = 1` and `"a.b" = 1` are the same.
     pub fn pairs(&self, entry: Entry<'_>) -> Result<Vec<(String, Text)>> {
         let mut pairs = Vec::new();
-        let mut pending = vec![(Vec::new(), entry)];
+        let mut pending = vec![(String::new(), entry)];
         while let Some((outer, table)) = pending.pop() {
             for entry in self.table(table)? {
-                let parts = [&outer[..], &[entry.key]].concat();
-                if parts.len() > MAX_KEY_PARTS {
-                    return Err(self.refuse(entry.at, format!("a key has more than {MAX_KEY_PARTS} parts")));
+                let name = format!("{outer}{}", entry.key);
+                if name.len() > MAX_KEY_BYTES {
+                    return Err(self.refuse(
+                        entry.at,
+                        format!("a dotted name is over the limit of {MAX_KEY_BYTES} bytes"),
+                    ));
                 } else if entry.value.get_ref().is_table() {
-                    pending.push((parts, entry));
+                    pending.push((name + ".", entry));
                 } else {
-                    pairs.push((parts.join("."), self.text(entry)?));
+                    pairs.push((name, self.text(entry)?));
                 }
             }
         }

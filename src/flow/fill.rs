@@ -7,7 +7,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use super::keys::{Key, Kind};
-use super::outputs::{OutputIndex, Place};
+use super::outputs::{LONGEST_PATH, OutputIndex, Place};
 use super::template::{self, LITERAL_HINT, Part};
 use crate::error::did_you_mean;
 use crate::job::{CommandLine, Definition};
@@ -113,7 +113,7 @@ impl<'a> Filler<'a> {
                 (0, program) => program.contains(&b'/'),
                 (_, argument) => argument.starts_with(b"./") || argument.starts_with(b"../"),
             };
-            if is_script && !filled.starts_with(b"-") {
+            if is_script && !text.starts_with('-') {
                 filled = self.script(&parts)?;
                 (in_shell, is_script) = (false, false);
             } else if let [Part::Param(name), ..] = parts[..]
@@ -218,10 +218,11 @@ impl<'a> Filler<'a> {
 
     /// Whether `path`, taken as it stands, exists or will be made by the flow.
     fn is_known(&self, path: &[u8], paths: &Paths) -> bool {
-        paths.locate(path).is_ok_and(|location| {
-            location.as_local().is_some_and(Path::exists)
-                || self.scope.declared.within(&Place::of(&location)).next().is_some()
-        })
+        path.len() <= LONGEST_PATH
+            && paths.locate(path).is_ok_and(|location| {
+                location.as_local().is_some_and(Path::exists)
+                    || self.scope.declared.within(&Place::of(&location)).next().is_some()
+            })
     }
 
     fn output_of(&mut self, name: &str) -> Filled<&'a Location> {

@@ -5,6 +5,9 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::storage::Location;
 
+/// No system opens a longer path, so there is no use in looking one up.
+pub const LONGEST_PATH: usize = 4096;
+
 /// Where a flow is to write.
 #[derive(Clone, Copy, Debug)]
 pub enum Outputs<'a> {
@@ -34,7 +37,7 @@ impl Place {
                 Component::ParentDir => drop(path.pop()),
                 _ => path.push(part),
             }
-            if store.is_empty() && path.is_symlink() {
+            if store.is_empty() && path.as_os_str().len() <= LONGEST_PATH && path.is_symlink() {
                 // A link may lead to an output that is yet to be made.
                 let dangling = |_| path.read_link().map(|target| path.with_file_name(target));
                 path = path.canonicalize().or_else(dangling).unwrap_or(path);

@@ -207,6 +207,7 @@ fn files_past_the_limits_are_refused() {
     for (text, said) in [
         (format!("a = {}", "[".repeat(100_000)), "line 1"),
         ("#\n".repeat(9 << 20), "limit of 16 MiB"),
+        (format!("[params]\n{}x = 1", "part.".repeat(60)), "limit of 255 bytes"),
         (
             format!(
                 "[params]\np = '{}'\n[jobs.a]\ninput = 'x'\nio = '{}'",

@@ -20,6 +20,7 @@ const FILES: [(&str, &str); 5] = [
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(after_help = "streamrun new words && streamrun test words")]
 pub struct Flags {
     /// The project's folder, which is made if need be
     dir: PathBuf,

@@ -16,12 +16,9 @@ use super::{display, session};
 
 #[derive(clap::Args)]
 #[group(skip)]
-#[command(
-    after_help = "A test is a folder that holds `input` and `expected`. With no job flags, it runs the nearest flow.toml.\n\n  \
-                        streamrun test cases -mapper ./map.py -reducer ./reduce.py"
-)]
+#[command(after_help = "streamrun test cases -mapper ./map.py -reducer ./reduce.py")]
 pub struct Flags {
-    /// Folders to search for tests
+    /// Where to look for folders that hold `input` and `expected`
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
     /// Write each test's `expected` from its output

@@ -1,6 +1,5 @@
 //! Jobs that go wrong: what docs/reliability.md promises.
 
-mod fuzzed;
 #[cfg(target_os = "linux")]
 mod kills;
 mod limits;

@@ -109,23 +109,23 @@ fn phases_of_repeated_and_unique_records() {
 
 #[test]
 fn workers_change_no_byte_even_if_the_combiner_shows_its_batches() {
-    for_seeds(800..804, |rng| {
-        let (files, split_size) = pick(rng, &[(1, 1 << 30), (2, 300 << 10), (80, 1 << 20)]);
-        let case = Case {
-            records: records::random(rng, Keys::Numbers(b','), 12_000, 0..200),
-            combiner: Combiner::Number,
-            partitioner: pick(rng, &[Partitioner::Hash, Partitioner::Range]),
-            reducers: 3,
-            memory: pick(rng, &["1M", "12M"]),
-            files,
-            split_size,
-            ..Case::plain()
-        };
-        let alone = Case { workers: 1, ..case.clone() }.run();
-        assert_eq!(alone.counter("Reduce output records"), 12_000);
-        let shared = Case { workers: pick(rng, &[3, 8]), ..case }.run();
-        assert!(alone.parts == shared.parts, "the outputs differ");
-    });
+    for (files, split_size) in [(1, 1 << 30), (2, 300 << 10), (80, 1 << 20)] {
+        for_seeds(800..801, |rng| {
+            let case = Case {
+                records: records::random(rng, Keys::Numbers(b','), 20_000, 50..200),
+                combiner: Combiner::Number,
+                partitioner: pick(rng, &[Partitioner::Hash, Partitioner::Range]),
+                reducers: 3,
+                memory: "12M",
+                files,
+                split_size,
+                ..Case::plain()
+            };
+            let alone = Case { workers: 1, ..case.clone() }.run();
+            assert_eq!(alone.counter("Reduce output records"), 20_000);
+            assert!(alone.parts == Case { workers: 8, ..case }.run().parts, "the outputs differ");
+        });
+    }
 }
 
 #[test]

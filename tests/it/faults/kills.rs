@@ -158,3 +158,13 @@ fn a_kill_at_any_moment_leaves_the_old_output_or_the_whole_new_one() {
     assert!(output() == new);
     assert_no_litter(&sandbox);
 }
+
+/// As the kernel does when memory runs out.
+#[test]
+fn a_killed_engine_is_reported() {
+    let sandbox = Sandbox::new();
+    sandbox.script("kill-parent", "kill -9 $PPID");
+    let ran = sandbox.sh("echo | streamrun -mapper ./kill-parent -output out").says(&["SIGKILL", "-memory"]);
+    assert_eq!(ran.code, Some(137));
+    assert_left_nothing(&sandbox);
+}

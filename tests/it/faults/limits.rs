@@ -59,7 +59,7 @@ fn a_full_disk_is_reported() {
         ("streamrun -input in > printed", "cannot write to stdout"),
     ] {
         let sandbox = Sandbox::new();
-        let job = format!("trap '' XFSZ; ulimit -f 100; {line} -mapper cat");
+        let job = format!("ulimit -f 100; {line} -mapper cat");
         sandbox.write("in", numbered(50_000)).sh(&job).fails(&[action, "File too large"]);
         assert_left_nothing(&sandbox);
     }
@@ -108,5 +108,16 @@ fn an_archive_cannot_write_outside_its_folder() {
         sandbox.sh(&format!("echo | streamrun -mapper cat -archives {archive}")).fails(&[archive]);
         assert_eq!(sandbox.names(""), ["a.tar", "a.zip"]);
         assert_no_litter(&sandbox);
+    }
+}
+
+#[test]
+fn an_input_that_shrinks_or_is_replaced_meanwhile_fails_the_job() {
+    for change in ["echo 1 > data", "seq 2 9999 > new; mv new data"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("data", numbered(5000)).script("meddle", &format!("cat; {change}"));
+        let job = "streamrun -input data -mapper ./meddle -splitSize 10K -workers 1 -output out";
+        sandbox.sh(job).fails(&["data", "changed"]);
+        assert_left_nothing(&sandbox);
     }
 }

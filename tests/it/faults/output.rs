@@ -134,3 +134,9 @@ fn a_job_ends_quietly_when_its_reader_goes_away() {
         assert_no_litter(&sandbox);
     }
 }
+
+#[test]
+fn overwrite_keeps_a_private_folder_private() {
+    let job = "mkdir -m 700 out; echo 1 | streamrun -mapper cat -output out -overwrite";
+    Sandbox::new().sh(&format!("{job} && ls -ld out | cut -c 1-10")).prints("drwx------\n");
+}

@@ -1,1 +1,0 @@
-//! What the targets in fuzz/ have found.

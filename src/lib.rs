@@ -25,6 +25,7 @@
 //! A record's path is [`job`], [`plan`], [`map`], [`shuffle`], [`reduce`], [`commit`]. The library never forks
 //! its caller, so it ends stages by their process groups alone; the command also guards against `kill -9`.
 
+mod bisect;
 pub mod builtin;
 pub mod commit;
 pub mod counters;

@@ -1,11 +1,56 @@
 //! `streamrun check`.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+
+use streamrun::diagnose::{Subject, Verdict};
+use streamrun::flow::{FlowFile, Params};
+use streamrun::{Error, Job, Result};
+
+use super::{display, session};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Flags {}
+#[command(
+    after_help = "streamrun check -input sample.txt -mapper ./map.py -reducer ./reduce.py\nstreamrun check flow.toml"
+)]
+pub struct Flags {
+    /// A flow's TOML file, to check in place of a job
+    flow: Option<PathBuf>,
+    /// Do not try other numbers of reducers
+    #[arg(long = "fixedReducers")]
+    fixed_reducers: bool,
+    #[command(flatten)]
+    job: Job,
+    #[command(flatten)]
+    session: session::Flags,
+}
 
-pub fn run(_flags: Flags) -> ExitCode {
-    todo!()
+pub fn run(Flags { flow, fixed_reducers, job, session }: Flags) -> ExitCode {
+    if flow.is_none() && job.input.is_empty() && job.mapper.is_empty() && job.reducer.is_none() {
+        return display::fail("there is nothing to check; give a job's flags, or a flow's file");
+    }
+    session::run(&session, async |engine, display| {
+        let subject = match &flow {
+            Some(path) => load(path, &job)?,
+            None => Subject::job(&engine, &job).await?,
+        };
+        subject.jobs().try_for_each(|job| display.admit(job))?;
+        match subject.check(&engine, fixed_reducers).await? {
+            Verdict::Sound(_) if session.display.quiet => Ok(ExitCode::SUCCESS),
+            Verdict::Sound(summary) => Ok(display::print(&format!("{summary}\n"))),
+            Verdict::Broken(cause) => Err(Error::refused(cause)),
+        }
+    })
+}
+
+fn load(path: &Path, flags: &Job) -> Result<Subject> {
+    if *flags != (Job { define: flags.define.clone(), ..Job::default() }) {
+        return Err(Error::refused(format!(
+            "{} is taken for a flow, which has its own jobs; of a job's flags only -D goes with it",
+            path.display()
+        )));
+    }
+    let file = FlowFile::read(&if path.is_dir() { path.join("flow.toml") } else { path.into() })?;
+    Subject::flow(&file, &Params::from_command_line(&flags.define)?)
 }

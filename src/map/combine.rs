@@ -4,11 +4,13 @@ use std::io;
 
 use memchr::memmem;
 
+use super::partly;
+use crate::bisect;
 use crate::commit::PartSink;
 use crate::error::Result;
 use crate::format::kind::Kind;
 use crate::format::lines::FieldCut;
-use crate::format::record::RecordSink;
+use crate::format::record::{Discard, RecordSink};
 use crate::job::{Chain, Decoding, Encoding};
 use crate::shuffle::SortBuffer;
 use crate::stage::Stages;
@@ -21,8 +23,15 @@ pub fn run(
     buffer: &SortBuffer,
     sink: PartSink<'_>,
 ) -> Result<u64> {
+    let is_partial = task.job.settings.job.variation.combine_partly;
+    if is_partial {
+        partly::divide(buffer, sink, &mut Discard)?;
+    }
     let mut feed = |combiner: &mut dyn RecordSink| {
         let mut records = 0;
+        if is_partial {
+            return Ok(partly::divide(buffer, &mut Discard, combiner).map(|()| records)?);
+        }
         for (_, sorted) in buffer.partitions() {
             for record in sorted {
                 record.pass_to(combiner)?;
@@ -40,7 +49,8 @@ pub fn run(
             let keys = buffer.records().map(|record| record.key()).collect();
             stages.run(&whole_lines, schema, &mut feed, &mut KeyKeeper { keys, usual, joined_by, sink })
         }
-    }?;
+    }
+    .map_err(|error| bisect::by_key(task, stages, chain, error, &mut feed))?;
     task.count("Combine output records", records);
     Ok(records)
 }

@@ -1,8 +1,10 @@
 //! Step 3: feeding splits to the mapper, and collecting what it prints.
 
 mod combine;
+mod culprit;
 mod feed;
 mod partition_program;
+mod partly;
 mod runs;
 mod skip;
 
@@ -13,6 +15,7 @@ pub use feed::read_piece;
 use runs::{RunMaker, sort_into};
 pub use skip::{check_skip_limit, check_some_input_is_left};
 
+use crate::bisect;
 use crate::error::Result;
 use crate::format::record::RecordSink;
 use crate::job::Partitioner;
@@ -22,23 +25,37 @@ use crate::stage::Stages;
 use crate::task::{Task, TaskOutcome};
 
 pub fn run(task: &Task<'_>, splits: &[Split]) -> Result<TaskOutcome> {
+    let settings = &task.job.settings;
+    let ran = run_without(task, splits, &[]);
+    let failure = ran.as_ref().err().and_then(|error| bisect::suspect(&settings.map, error));
+    match (failure, settings.job.skip_bad, splits) {
+        (Some(failure), Some(limit), [split]) if bisect::is_last_attempt(task) => {
+            run_without(task, splits, &skip::set_aside(task, split, failure, limit)?)
+        }
+        _ => ran,
+    }
+}
+
+/// `bad` numbers the records to leave out. Under `-skipBad` a task has only one split.
+fn run_without(task: &Task<'_>, splits: &[Split], bad: &[u64]) -> Result<TaskOutcome> {
     let mut outcome = match splits {
-        [split] if task.job.settings.reducers == 0 => write_part(task, split)?,
-        [first, ..] => sort_output(task, splits, &stages_for(task, first))?,
+        [split] if task.job.settings.reducers == 0 => write_part(task, split, bad)?,
+        [first, ..] => sort_output(task, splits, bad, &stages_for(task, first))?,
         [] => TaskOutcome::default(),
     };
     outcome.report.input_bytes = splits.iter().map(Split::length).sum();
     Ok(outcome)
 }
 
-fn write_part(task: &Task<'_>, split: &Split) -> Result<TaskOutcome> {
+fn write_part(task: &Task<'_>, split: &Split, bad: &[u64]) -> Result<TaskOutcome> {
     let stages = stages_for(task, split);
-    task.destination().write(task.job.map_output_schema(), |part| map_split(task, split, &stages, part))?;
+    task.destination()
+        .write(task.job.map_output_schema(), |part| map_split(task, split, bad, &stages, part))?;
     Ok(TaskOutcome::default())
 }
 
 /// The combiner runs in `shared`, since its input may come from several splits.
-fn sort_output(task: &Task<'_>, splits: &[Split], shared: &Stages<'_>) -> Result<TaskOutcome> {
+fn sort_output(task: &Task<'_>, splits: &[Split], bad: &[u64], shared: &Stages<'_>) -> Result<TaskOutcome> {
     let settings = &task.job.settings;
     let maker = RunMaker::new(task, shared);
     let (runs, sample) = thread::scope(|scope| {
@@ -51,7 +68,7 @@ fn sort_output(task: &Task<'_>, splits: &[Split], shared: &Stages<'_>) -> Result
             let stages = stages_for(task, split);
             sorter.settle()?;
             sorter.sample.iter_mut().for_each(|sample| sample.start_split(split.index));
-            sort_into(task, &stages, &mut sorter, |sink| map_split(task, split, &stages, sink))?;
+            sort_into(task, &stages, &mut sorter, |sink| map_split(task, split, bad, &stages, sink))?;
         }
         let (last, sample) = sorter.finish()?;
         pending.finish(last).map(|runs| (runs, sample))
@@ -63,17 +80,23 @@ fn sort_output(task: &Task<'_>, splits: &[Split], shared: &Stages<'_>) -> Result
 fn map_split(
     task: &Task<'_>,
     split: &Split,
+    bad: &[u64],
     stages: &Stages<'_>,
     sink: &mut (dyn RecordSink + Send),
 ) -> Result<u64> {
     let job = task.job;
     let mut feed = |mapper: &mut dyn RecordSink| {
-        let records =
-            split.pieces.iter().map(|piece| read_piece(job, piece, stages, mapper)).sum::<Result<u64>>()?;
+        let mut mapper = skip::Without::new(bad, mapper);
+        let read = split.pieces.iter().map(|piece| read_piece(job, piece, stages, &mut mapper));
+        let records = read.sum::<Result<u64>>()?.saturating_sub(bad.len() as u64);
         task.count("Map input records", records);
         Ok(records)
     };
-    let records = stages.run(&job.settings.map, feed::schema(job, split)?, &mut feed, sink)?;
+    let ran = stages.run(&job.settings.map, feed::schema(job, split)?, &mut feed, sink);
+    let records = match job.settings.job.skip_bad {
+        Some(_) => ran?,
+        None => ran.map_err(|error| culprit::explain(task, split, stages, error))?,
+    };
     task.count("Map output records", records);
     Ok(records)
 }

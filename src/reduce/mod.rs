@@ -1,9 +1,13 @@
 //! Step 5: merged runs go through the reducer into a part file.
 
 mod groups;
+mod reorder;
+
+use std::sync::Mutex;
 
 use groups::Groups;
 
+use crate::bisect;
 use crate::error::Result;
 use crate::format::record::{Discard, RecordSink};
 use crate::shuffle::{KeyRange, Merger, Segment, with_merger};
@@ -28,12 +32,12 @@ pub fn run(task: &Task<'_>, segments: &[Segment], keys: &KeyRange, input: String
         |merger| {
             task.destination().write(chain.output(schema), |part| {
                 if merger.peek().is_some() {
-                    return stages.run(
-                        chain,
-                        schema,
-                        &mut |reducer| feed(merger, &mut groups, &stages, reducer),
-                        part,
-                    );
+                    let mut feed = |reducer: &mut dyn RecordSink| match job.settings.job.variation.value_order
+                    {
+                        None => feed(merger, &mut groups, &stages, reducer),
+                        Some(order) => reorder::feed(merger, order, reducer),
+                    };
+                    return stages.run(chain, schema, &mut feed, part);
                 }
                 // Many reducers print a junk last group when they get no input, so Hadoop keeps only the exit status.
                 stages.run(chain, schema, &mut |_| Ok(0), &mut Discard)?;
@@ -41,7 +45,12 @@ pub fn run(task: &Task<'_>, segments: &[Segment], keys: &KeyRange, input: String
                 Ok(0)
             })
         },
-    )?;
+    )
+    .map_err(|error| {
+        bisect::by_key(task, &stages, chain, error, &mut |sink| {
+            feed_again(task, segments, keys, &stages, sink)
+        })
+    })?;
     task.count("Reduce input groups", groups.count);
     task.count("Reduce input records", groups.records);
     task.count("Reduce output records", records);
@@ -49,6 +58,26 @@ pub fn run(task: &Task<'_>, segments: &[Segment], keys: &KeyRange, input: String
     outcome.report.input_bytes = groups.bytes;
     outcome.report.hottest_keys = groups.hottest();
     Ok(outcome)
+}
+
+/// Merges the partition once more, for a search.
+fn feed_again(
+    task: &Task<'_>,
+    segments: &[Segment],
+    keys: &KeyRange,
+    stages: &Stages<'_>,
+    sink: &mut dyn RecordSink,
+) -> Result<u64> {
+    let tally = Mutex::default();
+    let stages = stages.quiet(&tally);
+    with_merger(
+        segments.to_vec(),
+        keys,
+        task.job.budget.share(),
+        task.threads,
+        &|| stages.progress(0),
+        |merger| feed(merger, &mut Groups::default(), &stages, sink),
+    )
 }
 
 fn feed(

@@ -46,6 +46,8 @@ pub struct Stages<'a> {
     cancel: &'a CancellationToken,
     emit: &'a (dyn Fn(Event) + Sync),
     activity: AtomicU64,
+    /// Whether `-keep` applies.
+    keeps: bool,
 }
 
 impl<'a> Stages<'a> {
@@ -60,7 +62,24 @@ impl<'a> Stages<'a> {
         // The kernel limits the pipe memory of each user, usually to 64 MiB.
         let pipe_size = ((4 << 20) / workers.next_power_of_two()).clamp(64 << 10, 256 << 10);
         let (input, variables) = Default::default();
-        Self { launcher, attempt, input, variables, pipe_size, tally, cancel, emit, activity: 0.into() }
+        Self {
+            launcher,
+            attempt,
+            input,
+            variables,
+            pipe_size,
+            tally,
+            cancel,
+            emit,
+            activity: 0.into(),
+            keeps: true,
+        }
+    }
+
+    /// The same surroundings for a trial run, which reports only to `tally` and saves nothing for `-keep`.
+    pub fn quiet<'q>(&'q self, tally: &'q Mutex<Tally>) -> Stages<'q> {
+        let (input, variables) = (self.input.clone(), self.variables.clone());
+        Stages { input, variables, tally, emit: &drop, activity: 0.into(), keeps: false, ..*self }
     }
 
     /// Adds properties to the stages' environment.
@@ -187,7 +206,7 @@ impl<'a> Stages<'a> {
     /// For `-keep`: the files that save each pipe around `links`, from the first one's stdin on.
     pub(super) fn kept_files(&self, links: &[Link]) -> Result<Vec<Vec<PathBuf>>> {
         let settings = &self.launcher.settings;
-        let Some(keep) = &settings.job.keep else { return Ok(Vec::new()) };
+        let Some(keep) = settings.job.keep.as_ref().filter(|_| self.keeps) else { return Ok(Vec::new()) };
         let Attempt { phase, task, number } = self.attempt;
         let retry = if number > 0 { format!("-retry-{number}") } else { String::new() };
         let folder = settings.paths.dir.join(keep).join(format!("{phase}-{task:05}{retry}"));

@@ -1,10 +1,12 @@
 //! The likely causes of a stage's failure, each with its cure.
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use nix::sys::signal::Signal;
 
-use super::program::{Program, missing_env_interpreter, near_file};
+use super::program::{Bundled, Program, crlf_cure, has_crlf, missing_env_interpreter, near_file};
 use crate::error::Ending;
 use crate::job::CommandLine;
 
@@ -43,27 +45,27 @@ pub fn hints(suspect: &Suspect<'_>, ending: &Ending) -> Vec<String> {
     if said("MemoryError") || said("Cannot allocate memory") {
         hints.push(MEMORY.into());
     }
-    let is_operator =
-        |word: &str| SHELL_OPERATORS.contains(&word) || (word.starts_with(['|', '>']) && !word.contains(' '));
-    if let Some(operator) =
-        command.args.iter().filter_map(|word| word.to_str()).find(|word| is_operator(word))
-    {
-        hints.push(format!(
-            "no shell runs the command, so {operator} was passed as an argument; write sh -c 'A {operator} B', or chain stages with a repeated -mapper"
-        ));
+    hints.extend(
+        operators(command).find(|operator| !operator.is_value(folders)).map(|operator| operator.cure()),
+    );
+    if matches!(ending, Ending::Status(126 | 127)) {
+        hints.extend(unrunnable_script(suspect));
     }
     if program.needs_shell {
         hints.push(format!("{name} has no #! line, so sh read it; add one, such as #!/usr/bin/env python3"));
     }
     if said("ModuleNotFoundError") || said("ImportError") {
-        hints.push("ship your own modules with -file or -files, so that they lie beside the script".into());
-    }
-    if said("\r") || said("\\r'") {
         hints.push(
-            "the script or its data may have Windows line endings (CRLF); convert it with dos2unix".into(),
+            "if the module is your own, ship it with -file or -files, so that it lies beside the script"
+                .into(),
         );
     }
-    if said("No such file") || said("cannot open") {
+    if (said("\r") || said("\\r'")) && !hints.iter().any(|hint| hint.contains("CRLF")) {
+        hints.extend(named_files(suspect).find_map(|(word, path)| has_crlf(&path).then(|| crlf_cure(word))));
+    }
+    if hints.is_empty()
+        && ["No such file", "cannot open", "Cannot find module", ": not found"].into_iter().any(said)
+    {
         hints.extend(missing_file(suspect));
     }
     hints
@@ -72,15 +74,83 @@ pub fn hints(suspect: &Suspect<'_>, ending: &Ending) -> Vec<String> {
 /// Explains an argument that the stage complains of, and that is no file.
 fn missing_file(suspect: &Suspect<'_>) -> Option<String> {
     let start = suspect.folders.last()?;
-    let is_missing = |word: &&std::ffi::OsString| {
+    let is_missing = |word: &&OsStr| {
         let text = word.to_string_lossy();
         text.contains('.')
             && !start.join(word).exists()
             && suspect.stderr.iter().any(|line| line.contains(&*text))
     };
-    match suspect.command.args.iter().find(is_missing) {
+    match words(suspect.command).find(is_missing) {
         Some(word) => Some(format!("there is no {} in {}{}", word.display(), start.display(), near_file(word, suspect.folders))),
         None => (suspect.folders.len() > 1)
             .then(|| "this job ships files, so its stages run in folders that hold only those; ship the missing one with -file".into()),
+    }
+}
+
+/// A command's arguments, with those of `sh -c '...'` taken apart.
+fn words(command: &CommandLine) -> impl Iterator<Item = &OsStr> {
+    command
+        .args
+        .iter()
+        .flat_map(|word| word.as_bytes().split(|byte| b" |;&<>".contains(byte)))
+        .map(OsStr::from_bytes)
+}
+
+/// The program and the arguments that are files in the stage's folder, with their paths.
+fn named_files<'a>(suspect: &Suspect<'a>) -> impl Iterator<Item = (&'a OsStr, PathBuf)> {
+    let Suspect { command, folders, .. } = *suspect;
+    let all = [command.program.as_os_str()].into_iter().chain(words(command));
+    all.filter_map(move |word| Some((word, folders.first()?.join(word)))).filter(|(_, path)| path.is_file())
+}
+
+/// Why a shell could not run a script that the command names.
+fn unrunnable_script(suspect: &Suspect<'_>) -> Option<String> {
+    let is_named = |word: &OsStr| suspect.stderr.iter().any(|line| line.contains(&*word.to_string_lossy()));
+    named_files(suspect).filter(|(word, _)| **word != suspect.command.program).find_map(|(word, path)| {
+        match Program::find(word, suspect.folders, &Bundled::default()) {
+            Err(cause) if is_named(word) || has_crlf(&path) => {
+                Some(format!("{} cannot run: {cause}", word.display()))
+            }
+            Err(_) => None,
+            Ok(_) => missing_env_interpreter(&path),
+        }
+    })
+}
+
+/// An argument that a shell would have taken for its own.
+struct Operator<'a> {
+    text: &'a str,
+    before: &'a OsStr,
+    after: Option<&'a OsStr>,
+}
+
+fn operators(command: &CommandLine) -> impl Iterator<Item = Operator<'_>> {
+    command.args.iter().zip(command.words()).enumerate().filter_map(|(index, (word, before))| {
+        let is_operator = |word: &&str| {
+            SHELL_OPERATORS.contains(word) || (word.starts_with(['|', '>']) && !word.contains(' '))
+        };
+        let after = command.args.get(index + 1).map(AsRef::as_ref);
+        Some(Operator { text: word.to_str().filter(is_operator)?, before, after })
+    })
+}
+
+impl Operator<'_> {
+    fn joins_commands(&self, folders: &[&Path]) -> bool {
+        let is_program = |word| Program::find(word, folders, &Bundled::default()).is_ok();
+        ["|", "||", "&&"].contains(&self.text) && self.after.is_some_and(is_program)
+    }
+
+    /// As in `cut -d '|'`.
+    fn is_value(&self, folders: &[&Path]) -> bool {
+        self.before.as_bytes().starts_with(b"-")
+            && ["|", ";"].contains(&self.text)
+            && !self.joins_commands(folders)
+    }
+
+    fn cure(&self) -> String {
+        let operator = self.text;
+        format!(
+            "no shell runs the command, so {operator} was passed as an argument; write sh -c 'A {operator} B', or chain stages with a repeated -mapper"
+        )
     }
 }

@@ -114,7 +114,7 @@ impl Launcher {
         Ok((command, lease))
     }
 
-    fn program(&self, link: &Link) -> Result<&Program> {
+    pub(super) fn program(&self, link: &Link) -> Result<&Program> {
         self.programs
             .get(&link.command.program)
             .ok_or_else(|| Error::Failed(format!("the job has no {}", link.stage)))

@@ -10,6 +10,7 @@ mod launcher;
 mod pipeline;
 mod process;
 mod program;
+mod replay;
 mod stderr;
 mod workdirs;
 

@@ -96,6 +96,8 @@ fn not_found(word: &OsStr, folders: &[&Path], bundled: &Bundled) -> String {
         "; streamrun runs no Java, and this is not one of its built-in classes".into()
     } else if bundled.names.iter().any(|known| known == base) {
         format!("; write bundled:{base}, or run `streamrun mappers .` first")
+    } else if name.contains(['|', '>', '<', ';', '&']) {
+        "; no shell runs the command, so write sh -c 'A | B', or chain stages with a repeated -mapper".into()
     } else if name.contains('=') {
         "; no shell runs the command, so set variables with -cmdenv".into()
     } else {
@@ -127,7 +129,7 @@ fn inspect(path: &Path, word: &OsStr) -> Result<bool, String> {
     if File::open(path).and_then(|file| file.take(256).read_to_end(&mut head)).is_err() {
         return Ok(false);
     }
-    let (name, quoted) = (word.display(), shell_word(word));
+    let name = word.display();
     let text = String::from_utf8_lossy(&head);
     let line = text.split('\n').next().unwrap_or_default();
     if line.starts_with("\u{feff}#!") {
@@ -143,9 +145,7 @@ fn inspect(path: &Path, word: &OsStr) -> Result<bool, String> {
         };
     };
     if line.ends_with('\r') {
-        return Err(format!(
-            "{name} has Windows line endings (CRLF); convert it with dos2unix {quoted}, or sed -i 's/\\r$//' {quoted}"
-        ));
+        return Err(crlf_cure(word));
     }
     match rest.split_whitespace().next() {
         Some(interpreter) if interpreter.starts_with('/') && !Path::new(interpreter).exists() => {
@@ -158,16 +158,37 @@ fn inspect(path: &Path, word: &OsStr) -> Result<bool, String> {
     }
 }
 
-/// Why `#!/usr/bin/env NAME` in `path` gave status 127, if NAME is indeed missing.
-pub fn missing_env_interpreter(path: &Path) -> Option<String> {
+pub fn has_crlf(path: &Path) -> bool {
+    first_line(path).is_some_and(|line| line.ends_with('\r'))
+}
+
+pub fn crlf_cure(script: &OsStr) -> String {
+    let (name, quoted) = (script.display(), shell_word(script));
+    format!(
+        "{name} has Windows line endings (CRLF); convert it with dos2unix {quoted}, or sed -i 's/\\r$//' {quoted}"
+    )
+}
+
+/// With its CR, if it has one.
+pub fn first_line(path: &Path) -> Option<String> {
     let mut head = [0; 256];
     let length = File::open(path).ok()?.read(&mut head).ok()?;
-    let text = String::from_utf8_lossy(&head[..length]);
-    let mut words = text.lines().next()?.strip_prefix("#!")?.split_whitespace();
-    let name = words
-        .next()
-        .filter(|program| program.ends_with("/env"))
-        .and(words.find(|word| !word.starts_with('-')))?;
+    String::from_utf8_lossy(&head[..length]).split('\n').next().map(Into::into)
+}
+
+/// Why `#!/usr/bin/env NAME` in `path` gave status 127, if NAME is indeed missing.
+pub fn missing_env_interpreter(path: &Path) -> Option<String> {
+    let line = first_line(path)?;
+    let mut words = line.strip_prefix("#!")?.split_whitespace();
+    words.next().filter(|program| program.ends_with("/env"))?;
+    let words: Vec<_> = words.collect();
+    let name = *words.iter().find(|word| !word.starts_with('-'))?;
+    if cfg!(target_os = "linux") && words.len() > 1 && words[0] == name {
+        let words = words.join(" ");
+        return Some(format!(
+            "env takes `{words}` in the #! line for one name; write #!/usr/bin/env -S {words}"
+        ));
+    }
     on_path(name.as_ref()).is_none().then(|| {
         format!(
             "the interpreter {name} in its #! line is not on PATH; change that line{}",

@@ -1,0 +1,147 @@
+//! The ways in which a job is varied, in an order that lets a difference be blamed on one assumption.
+
+use crate::job::{Job, ValueOrder, Variation};
+use crate::runner::Plan;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Assumption {
+    Determinism,
+    Combiner,
+    Order,
+    Splits,
+    Reducers,
+}
+
+impl Assumption {
+    pub fn held(self) -> &'static str {
+        match self {
+            Self::Determinism => "run again",
+            Self::Combiner => "with the combiner run never, once, several times, and on some values only",
+            Self::Order => "with each key's values in other orders",
+            Self::Splits => "with other split boundaries",
+            Self::Reducers => "with other numbers of reducers",
+        }
+    }
+
+    pub fn broken(self) -> &'static str {
+        match self {
+            Self::Determinism => "the job is not deterministic: its result changes from run to run",
+            Self::Combiner => "the combiner changes the result",
+            Self::Order => "the order of a key's values changes the result",
+            Self::Splits => "the split boundaries change the result",
+            Self::Reducers => "the number of reducers changes the result",
+        }
+    }
+
+    pub fn cure(self) -> &'static str {
+        match self {
+            Self::Determinism => {
+                "look for a stage that uses the time, random numbers, hash seeds or leftover files"
+            }
+            Self::Combiner => {
+                "Hadoop may run a combiner any number of times on any of a key's values, so it must print what \
+                 it reads and lose nothing; for a mean, pass on a sum and a count"
+            }
+            Self::Order => {
+                "Hadoop sorts keys and not values; to have values sorted, make them part of the key, with \
+                 stream.num.map.output.key.fields=2 and KeyFieldBasedPartitioner on -k1,1"
+            }
+            Self::Splits => {
+                "each mapper process gets any run of lines, or none, so it must treat each line alone; \
+                 drop a header by its text, or with -skipHeader"
+            }
+            Self::Reducers => {
+                "each reducer gets only some keys, or none; give records that belong together one key or \
+                 partition, or add -fixedReducers if the job is meant for just this number"
+            }
+        }
+    }
+}
+
+pub struct Trial {
+    pub assumption: Assumption,
+    /// Such as `with 3 reducers`.
+    pub how: String,
+    pub job: Job,
+}
+
+impl Trial {
+    pub fn again(job: &Job) -> Self {
+        Self { assumption: Assumption::Determinism, how: "when run again".into(), job: job.clone() }
+    }
+}
+
+/// Each trial differs in one respect from the job as given, or from a trial before it.
+/// The last is the job as given, which puts back the output that a flow's other jobs read.
+pub fn of(plan: &Plan) -> Vec<Trial> {
+    let settings = &plan.settings;
+    let job = &settings.job;
+    let varied = |variation| Job { variation, ..job.clone() };
+    let mut trials = vec![Trial::again(job)];
+    let mut add = |assumption, how: &str, job| trials.push(Trial { assumption, how: how.into(), job });
+
+    // Once the combiner is known to be needless it stays off, or its faults would pass for others.
+    let plain = Variation { combiner_rounds: Some(0), ..Variation::default() };
+    if settings.combine.is_some() {
+        add(Assumption::Combiner, "without the combiner", varied(plain));
+    }
+    if settings.reducers > 0 {
+        add(
+            Assumption::Order,
+            "with the values reversed",
+            varied(Variation { reverse_values: true, ..plain }),
+        );
+        // Between them, these two give another first value to every key whose values are not all the same.
+        let sorted = [(ValueOrder::Ascending, "ascending"), (ValueOrder::Descending, "descending")];
+        let shuffled = (1..=3).map(|seed| (ValueOrder::Shuffled { seed }, "shuffled"));
+        for (order, name) in sorted.into_iter().chain(shuffled) {
+            let variation = Variation { value_order: Some(order), ..plain };
+            add(Assumption::Order, &format!("with the values {name}"), varied(variation));
+        }
+    }
+    let sizes = split_sizes(plan);
+    for &size in &sizes {
+        add(
+            Assumption::Splits,
+            &format!("with -splitSize {size}"),
+            Job { split_size: Some(size), ..varied(plain) },
+        );
+    }
+    for count in [1, 2, 3, 11].into_iter().filter(|count| ![0, *count as usize].contains(&settings.reducers))
+    {
+        let job = Job { num_reduce_tasks: Some(count), ..varied(plain) };
+        add(Assumption::Reducers, &format!("with -numReduceTasks {count}"), job);
+    }
+    if settings.combine.is_some() {
+        for rounds in [2, 3] {
+            let variation = Variation { combiner_rounds: Some(rounds), ..Variation::default() };
+            add(Assumption::Combiner, &format!("with the combiner run {rounds} times"), varied(variation));
+        }
+        for reverse_values in [false, true] {
+            let variation = Variation { combine_partly: true, reverse_values, ..Variation::default() };
+            add(Assumption::Combiner, "with only some values combined", varied(variation));
+        }
+        for &size in sizes.iter().take(2) {
+            add(
+                Assumption::Combiner,
+                "with the values combined in batches",
+                Job { split_size: Some(size), ..job.clone() },
+            );
+        }
+    }
+    trials.push(Trial::again(job));
+    trials
+}
+
+/// Sizes that cut the largest file in a few ways, and one that leaves it whole if the job does not.
+fn split_sizes(plan: &Plan) -> Vec<u64> {
+    let lengths = || plan.inputs.files.iter().map(|file| file.length);
+    let (largest, total) = (lengths().max().unwrap_or(0), lengths().sum::<u64>());
+    // The second bound keeps many files from making very many splits.
+    let cut = [2, 3, 7, 32]
+        .map(|pieces| largest.div_ceil(pieces).max(total / (4 * pieces)).min(largest / 2).max(1));
+    let mut sizes = Vec::from(cut);
+    sizes.extend((largest > plan.settings.split_size).then_some(total));
+    sizes.dedup();
+    sizes
+}

@@ -120,7 +120,8 @@ impl fmt::Display for StageFailure {
         if !self.stderr.is_empty() {
             write!(out, "\n  its stderr ends:")?;
         }
-        self.stderr.iter().try_for_each(|line| write!(out, "\n    | {line}"))?;
+        // A CR would have the terminal write over the start of its line.
+        self.stderr.iter().try_for_each(|line| write!(out, "\n    | {}", line.replace('\r', "\\r")))?;
         self.hints.iter().try_for_each(|hint| write!(out, "\n  hint: {hint}"))
     }
 }

@@ -30,7 +30,7 @@ impl Subject {
         let mut tried = Vec::new();
         // Last first, since varying a job also varies the files that later ones read.
         for (step, job) in self.jobs().enumerate().rev() {
-            let mut trials = trials::of(&engine.plan(job).await?);
+            let mut trials = trials::of(&self.plan(engine, job).await?);
             trials.retain(|trial| !(fixed_reducers && trial.assumption == Assumption::Reducers));
             for trial in &trials {
                 if let Some(broken) = self.judge(engine, step, job, trial).await? {

@@ -13,7 +13,7 @@ use crate::format::kind::quoted;
 use crate::format::output::OutputFormat;
 use crate::format::source::Source;
 use crate::job::{Job, Settings};
-use crate::runner::Engine;
+use crate::runner::{Engine, Plan};
 use crate::storage::{Location, OwnedDir, Stdin, remove_all};
 
 /// Dropping it removes all that its runs wrote.
@@ -89,6 +89,14 @@ impl Subject {
 
     pub fn jobs(&self) -> impl ExactSizeIterator<Item = &Job> + DoubleEndedIterator {
         self.steps.iter().map(|step| &step.job)
+    }
+
+    /// Plans one of its jobs, whose own output exists by now.
+    pub(super) async fn plan(&self, engine: &Engine, job: &Job) -> Result<Plan> {
+        let output = Some(Location::local(self.scratch.path().join("unused")).uri());
+        let mut plan = engine.plan(&Job { output, ..job.clone() }).await?;
+        plan.settings = Settings::of(job)?.into();
+        Ok(plan)
     }
 
     /// `text`, headed by the name of the flow's job that it is about.

@@ -111,7 +111,7 @@ pub fn stages_for<'a>(task: &'a Task<'_>, split: &Split) -> Stages<'a> {
     }
     // As in Hadoop, a split of several files names none.
     if let [piece] = &split.pieces[..] {
-        let name = piece.file.name().map_or_else(|| "stdin".into(), |name| name.uri());
+        let name = piece.file.name().map_or_else(|| "stdin".into(), |name| task.job.settings.uri(name));
         stages.export([("mapreduce.map.input.file", name.as_bytes())]);
     }
     stages

@@ -31,9 +31,17 @@ pub fn set_aside(task: &Task<'_>, split: &Split, failure: &StageFailure, limit: 
     let mut bad: Vec<u64> = Vec::new();
     let mut next = Some(search.first()?);
     while let Some(finding) = next {
-        let Finding::Unit { unit, .. } = finding else {
+        let Finding::Unit { unit, ref input, .. } = finding else {
             return Err(search.verdict("-skipBad cannot help", &finding, &naming)?);
         };
+        // A mapper that passes over its first line does not fail on that one, however broken it is.
+        if input.len() > 1 && unit > 1 && unit + 1 == lines.evidence.units && bad.len() as u64 + 1 == unit {
+            return Err(search.verdict(
+                "-skipBad cannot help, since every line but the first fails",
+                &finding,
+                &naming,
+            )?);
+        }
         if bad.len() as u64 >= limit {
             let label = format!("more lines break the mapper than -skipBad {limit} allows");
             return Err(search.verdict(&label, &finding, &naming)?);

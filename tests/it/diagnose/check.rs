@@ -34,7 +34,7 @@ fn word_count_passes_and_leaves_nothing() {
         .sh("cat in | streamrun check -output out -overwrite -mapper words -combiner sum -reducer sum");
     assert!(ran.succeeds().stdout.starts_with("ok: the same 4 records"));
     assert_eq!((sandbox.names(""), sandbox.names("out")), (before, vec!["old".into()]));
-    assert_eq!(sandbox.names(sandbox.tmp()), [""; 0]);
+    sandbox.sh("find $TMPDIR -mindepth 2").prints("");
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn chance_is_not_taken_for_anything_else() {
     // Only its third run differs.
     sandbox.script("moody", "echo >> runs; sum=$(./sum); [ $(wc -l < runs) = 3 ] || echo \"$sum\"");
     blames(sandbox.sh("streamrun check -input in -mapper cat -reducer moody"), "not deterministic");
-    blames(sandbox.sh("streamrun check -input in -mapper \"sh -c 'echo $$'\""), "not deterministic");
+    blames(sandbox.sh("streamrun check -input in -mapper 'date +%N'"), "not deterministic");
 }
 
 #[test]

@@ -58,6 +58,7 @@ fn a_broken_mapper_is_not_hidden() {
     run("false").fails(&["empty input"]);
     run("\"awk '{ exit 1 }'\"").fails(&["every line"]);
     run("\"awk 'NR == 3 { exit 1 }'\"").fails(&["combination"]);
+    run("\"awk 'NR > 1 { exit 1 }'\"").fails(&["every line but the first"]);
     run("once").fails(&["did not happen again"]);
     run("cat").succeeds();
     assert_eq!(sandbox.names("out"), ["_SUCCESS", "part-00000"]);

@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use streamrun::builtin::Role;
 use streamrun::error::Context;
-use streamrun::runner::{self, Runner, Slurm};
+use streamrun::runner::{self, Runner, Slurm, Yarn};
 use streamrun::stage::Bundled;
 use streamrun::{Engine, Error, Result, storage, sys};
 
@@ -17,6 +18,7 @@ const CLUSTERS: &str = "Clusters";
 enum RunnerName {
     Local,
     Slurm,
+    Yarn,
 }
 
 #[derive(clap::Args)]
@@ -50,6 +52,9 @@ pub struct Flags {
     /// A folder that all Slurm nodes see [default: the output's parent]
     #[arg(long, value_name = "DIR", help_heading = CLUSTERS, hide_short_help = true)]
     work_dir: Option<PathBuf>,
+    /// Start YARN jobs with `hadoop jar JAR` [default: mapred streaming]
+    #[arg(long, value_name = "JAR", help_heading = CLUSTERS, hide_short_help = true)]
+    streaming_jar: Option<PathBuf>,
 }
 
 impl Flags {
@@ -66,7 +71,11 @@ impl Flags {
         {
             return Err(Error::refused(format!("{flag} needs -runner slurm")));
         }
+        if self.streaming_jar.is_some() && self.runner != RunnerName::Yarn {
+            return Err(Error::refused("-streamingJar needs -runner yarn"));
+        }
         engine.runner = match self.runner {
+            RunnerName::Yarn => Runner::Yarn(Yarn { streaming_jar: self.streaming_jar.clone() }),
             RunnerName::Local => Runner::Local,
             RunnerName::Slurm => Runner::Slurm(Slurm {
                 partition: self.slurm_partition.clone(),
@@ -92,6 +101,15 @@ pub struct TaskFlags {
 enum Task {
     /// Run one element of a batch
     Slurm { folder: PathBuf, batch: usize, element: usize },
+    /// Be a Hadoop Streaming job's command
+    Yarn { chain: ChainName },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ChainName {
+    Map,
+    Combine,
+    Reduce,
 }
 
 pub fn run_task(TaskFlags { task }: TaskFlags) -> ExitCode {
@@ -100,6 +118,9 @@ pub fn run_task(TaskFlags { task }: TaskFlags) -> ExitCode {
         let bundled = Bundled { executable: sys::own_program().ok(), names: Vec::new() };
         match task {
             Task::Slurm { folder, batch, element } => runner::run_element(&folder, batch, element, bundled),
+            Task::Yarn { chain: ChainName::Map } => runner::run_stage(Role::Mapper, &bundled),
+            Task::Yarn { chain: ChainName::Combine } => runner::run_stage(Role::Combiner, &bundled),
+            Task::Yarn { chain: ChainName::Reduce } => runner::run_stage(Role::Reducer, &bundled),
         }
     });
     ran.map_or_else(display::fail, |()| ExitCode::SUCCESS)

@@ -31,7 +31,7 @@ pub async fn describe(engine: &Engine, job: &Job) -> Result<String> {
             }
         }
     }
-    Ok(text + &stages(&plan.settings))
+    Ok(text + &stages(&plan.settings) + &hadoop(engine, &plan.settings, Some(&plan))?)
 }
 
 /// The same for a job whose input is yet to be made.

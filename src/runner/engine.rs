@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Plan, Slurm, coordinator};
+use super::{Plan, Slurm, Yarn, coordinator};
 use crate::counters::Counters;
 use crate::error::{Error, Result};
 use crate::events::{Event, JobLabel, Observer};
@@ -22,6 +22,7 @@ pub enum Runner {
     #[default]
     Local,
     Slurm(Slurm),
+    Yarn(Yarn),
 }
 
 /// Runs jobs. Clones share one budget, so jobs that run at once share the machine.
@@ -60,7 +61,10 @@ impl Engine {
         // A task that fails cancels its job, and no other.
         let engine = Self { cancel: self.cancel.child_token(), ..self.clone() };
         let _cancel_if_dropped = engine.cancel.clone().drop_guard();
-        let ended = coordinator::run(&engine, settings, &events).await;
+        let ended = match &self.runner {
+            Runner::Yarn(yarn) => yarn.run(&engine, settings, &events).await,
+            _ => coordinator::run(&engine, settings, &events).await,
+        };
         events.emit(Event::JobEnded(ended.clone()));
         ended
     }
@@ -74,6 +78,12 @@ impl Engine {
             Ok(plan)
         })
         .await
+    }
+
+    /// What the YARN runner would run, for a shell. `plan` is None if the job's input is yet to be made.
+    pub fn hadoop_command(&self, settings: &Settings, plan: Option<&Plan>) -> Result<Option<String>> {
+        let Runner::Yarn(yarn) = &self.runner else { return Ok(None) };
+        yarn.command(settings, plan).map(Some)
     }
 
     /// The `streamrun` command, which a cluster's nodes need.

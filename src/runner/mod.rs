@@ -6,8 +6,10 @@ mod engine;
 mod local;
 mod prepare;
 mod slurm;
+mod yarn;
 
 pub use engine::{Engine, Runner};
 pub use local::run_task;
 pub use prepare::{Plan, Splits};
 pub use slurm::{Slurm, run_element};
+pub use yarn::{Yarn, run_stage};

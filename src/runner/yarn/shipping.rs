@@ -1,0 +1,119 @@
+//! What goes into each task's working folder: streamrun, the job, and the user's files and programs.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
+use std::path::{Component, Path, PathBuf};
+
+use super::stage::{JOB_FILE, PROGRAM, StageJob};
+use crate::error::{Context, Result};
+use crate::job::{Definition, Job, Settings, Shipment};
+use crate::runner::Plan;
+use crate::storage::Location;
+
+/// The properties that ship files.
+pub const PROPERTIES: [&str; 4] =
+    ["tmpfiles", "tmparchives", "mapreduce.job.cache.files", "mapreduce.job.cache.archives"];
+
+/// A shipment under a name that Hadoop cannot misread. The stage links it to its real name.
+pub struct Parcel {
+    pub label: String,
+    pub shipment: Shipment,
+}
+
+/// The job's shipments and the files that its commands name, with the job as it reads once they are shipped.
+pub fn parcels(settings: &Settings) -> (Vec<Parcel>, Job) {
+    let (mut job, mut shipments, dir) =
+        (settings.job.clone(), settings.shipments.clone(), &settings.paths.dir);
+    let mut ship = |word: &Path, name: PathBuf| {
+        let is_taken = shipments.iter().any(|other| name.starts_with(&other.name));
+        let is_file = dir.join(word).is_file();
+        if is_file && !is_taken {
+            shipments.push(Shipment {
+                source: Location::local(dir.join(word)),
+                name: name.into(),
+                is_archive: false,
+            });
+        }
+        is_file
+    };
+    let commands =
+        job.mapper.iter_mut().chain(&mut job.combiner).chain(&mut job.reducer).chain(&mut job.postmapper);
+    let words = commands.flat_map(|command| std::iter::once(&mut command.program).chain(&mut command.args));
+    for (index, word) in words.enumerate() {
+        let path = PathBuf::from(&word);
+        // Any other absolute path is taken to be installed on the nodes.
+        if path.starts_with("..") || (path.starts_with(dir) && dir.parent().is_some()) {
+            let name =
+                Path::new(&format!("streamrun-word-{index}")).join(path.file_name().unwrap_or_default());
+            if ship(&path, name.clone()) {
+                *word = name.into();
+            }
+        }
+        // The words of `sh -c '...'` count too.
+        let whole = path.as_os_str().as_bytes();
+        for inner in whole.split(|byte| b" |;&<>".contains(byte)).chain([whole]) {
+            let inner = Path::new(OsStr::from_bytes(inner));
+            let parts = || inner.components().filter(|part| *part != Component::CurDir);
+            if parts().all(|part| matches!(part, Component::Normal(_))) {
+                ship(inner, parts().collect());
+            }
+        }
+    }
+    let parcel = |(index, shipment): (usize, Shipment)| {
+        let name = shipment.source.file_name().to_string_lossy().to_lowercase();
+        // Hadoop unpacks by the suffix.
+        let suffix =
+            [".zip", ".jar", ".tar", ".tar.gz", ".tgz"].into_iter().find(|suffix| name.ends_with(suffix));
+        let label = format!("streamrun-file-{index}{}", suffix.unwrap_or_default());
+        Parcel {
+            label,
+            shipment: Shipment { is_archive: shipment.is_archive && suffix.is_some(), ..shipment },
+        }
+    };
+    (shipments.into_iter().enumerate().map(parcel).collect(), job)
+}
+
+/// Fills `folder` with what the command's `-files` and `-archives` name.
+pub fn lay_out(plan: &Plan, inputs: Vec<OsString>, program: &Path, folder: &Path) -> Result<()> {
+    let settings = &plan.settings;
+    let (parcels, job) = parcels(settings);
+    fs::create_dir(folder)?;
+    fs::copy(program, folder.join(PROGRAM)).context(|| "cannot ship streamrun itself".into())?;
+    for Parcel { label, shipment: Shipment { source, .. } } in &parcels {
+        let place = || match source.as_local() {
+            Some(path) => symlink(path, folder.join(label)),
+            None => plan
+                .stores
+                .download(&plan.stores.stat(source)?.ok_or(io::ErrorKind::NotFound)?, &folder.join(label)),
+        };
+        place().context(|| format!("cannot ship {source}"))?;
+    }
+    let links = parcels.into_iter().map(|parcel| (parcel.label, parcel.shipment.name)).collect();
+    let stage_job = StageJob { job: self_contained(job, settings), links, inputs };
+    let write = || fs::write(folder.join(JOB_FILE), serde_json::to_vec(&stage_job)?);
+    write().context(|| format!("cannot write {}", folder.display()))
+}
+
+/// The job's stages and properties, with nothing left to read or to expand.
+fn self_contained(job: Job, settings: &Settings) -> Job {
+    let properties = settings.properties.iter().filter(|(name, _)| !PROPERTIES.contains(name));
+    let mut define: Vec<_> =
+        properties.map(|(name, value)| Definition::new(name, OsStr::from_bytes(value))).collect();
+    // Hadoop keeps the time, and knows when it is the one that makes a stage wait.
+    define.push(Definition::new("mapreduce.task.timeout", "0"));
+    Job {
+        verbatim: define.iter().chain(&settings.cmdenv).map(|known| known.name.clone()).collect(),
+        define,
+        cmdenv: settings.cmdenv.clone(),
+        inputformat: job.inputformat,
+        inputreader: job.inputreader,
+        mapper: job.mapper,
+        combiner: job.combiner,
+        reducer: job.reducer,
+        postmapper: job.postmapper,
+        ..Job::default()
+    }
+}

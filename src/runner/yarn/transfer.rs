@@ -1,0 +1,79 @@
+//! The input on its way to the cluster, and the output on its way back.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use crate::error::{Context, Error, Result};
+use crate::job::{PartNames, Settings};
+use crate::plan::InputFile;
+use crate::runner::{Plan, Splits};
+use crate::storage::Location;
+
+/// Hadoop reads a path as a list, a glob and a URL, so only these are sure to mean themselves.
+fn is_plain(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || "._-=+@".contains(letter)
+}
+
+/// Whether Hadoop can be given the file's own URL.
+pub fn is_read_in_place(file: &Location) -> bool {
+    matches!(file, Location::Remote { root, path }
+        if root.starts_with("hdfs:") && path.chars().all(|letter| letter == '/' || is_plain(letter)))
+}
+
+/// Links or copies each other input to `folder/NUMBER-NAME`. Returns what a mapper should call each.
+pub fn lay_out_inputs(plan: &Plan, folder: &Path) -> Result<Vec<OsString>> {
+    fs::create_dir_all(folder)?;
+    let files = match &plan.splits {
+        Splits::Piped => vec![&InputFile::Stdin],
+        Splits::Known(splits) => {
+            let pieces = splits.iter().flat_map(|split| &split.pieces);
+            pieces.filter(|piece| piece.range.start == 0).map(|piece| &piece.file).collect()
+        }
+    };
+    let mut names = Vec::new();
+    for file in files.into_iter().filter(|file| !file.name().is_some_and(is_read_in_place)) {
+        let own_name = file.name().map_or("stdin".into(), |name| name.file_name().to_string_lossy());
+        // The end of the name says how the file is compressed.
+        let tail = own_name.replace(|letter| !is_plain(letter), "_");
+        let copy = folder.join(format!("{:08}-{}", names.len(), &tail[tail.len().saturating_sub(100)..]));
+        let shown = file.show(&plan.settings.paths);
+        let mut start = Vec::new();
+        let mut place = || {
+            match file {
+                InputFile::Stored(Location::Local(path), _) => symlink(path, &copy)?,
+                _ => {
+                    let source = file.open(&plan.stores, plan.stdin.as_ref())?;
+                    io::copy(&mut source.open(0..u64::MAX)?, &mut File::create(&copy)?)?;
+                }
+            }
+            File::open(&copy)?.take(2).read_to_end(&mut start)
+        };
+        place().context(|| format!("cannot read {shown}"))?;
+        if matches!(start[..], [0xff, 0xfe] | [0xfe, 0xff]) {
+            return Err(Error::refused(format!(
+                "{shown} is UTF-16, which Hadoop cannot read; convert it to UTF-8"
+            )));
+        }
+        names.push(file.name().map_or_else(|| "stdin".into(), Location::uri));
+    }
+    Ok(names)
+}
+
+/// Gives the parts the names that the job asks for. The commit writes its own `_SUCCESS`.
+pub fn name_parts(folder: &Path, settings: &Settings) -> io::Result<()> {
+    let side = if settings.reducers == 0 { 'm' } else { 'r' };
+    for entry in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name == "_SUCCESS" {
+            fs::remove_file(entry.path())?;
+        } else if let (Some(rest), Some(PartNames::Java)) =
+            (name.strip_prefix("part-"), settings.job.part_names)
+        {
+            fs::rename(entry.path(), folder.join(format!("part-{side}-{rest}")))?;
+        }
+    }
+    Ok(())
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use streamrun::error::Context;
 use streamrun::job::Settings;
-use streamrun::runner::Splits;
+use streamrun::runner::{Plan, Splits};
 use streamrun::stage::Launcher;
 use streamrun::storage::Stores;
 use streamrun::{Engine, Error, Job, Result};
@@ -44,7 +44,12 @@ pub fn describe_unplanned(engine: &Engine, job: &Job) -> Result<String> {
     {
         return Err(error);
     }
-    Ok(inputs(&settings) + &row("splits", "known once the jobs that it needs have run") + &stages(&settings))
+    let splits = row("splits", "known once the jobs that it needs have run");
+    Ok(inputs(&settings) + &splits + &stages(&settings) + &hadoop(engine, &settings, None)?)
+}
+
+fn hadoop(engine: &Engine, settings: &Settings, plan: Option<&Plan>) -> Result<String> {
+    Ok(engine.hadoop_command(settings, plan)?.map(|command| row("hadoop", command)).unwrap_or_default())
 }
 
 fn inputs(settings: &Settings) -> String {

@@ -3,11 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::{Condvar, Mutex, Once, PoisonError};
 use std::time::Duration;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, poll};
 use tokio_util::sync::CancellationToken;
 
 use super::part::is_part;
@@ -32,6 +33,11 @@ impl OrderedStdout {
         let stdout = File::from(
             io::stdout().as_fd().try_clone_to_owned().context(|| "cannot write to stdout".into())?,
         );
+        // Opened anew, a pipe can be non-blocking for us alone, so that a stalled reader cannot hold up Ctrl-C.
+        let is_pipe = stdout.metadata()?.file_type().is_fifo();
+        let reopen =
+            || File::options().write(true).custom_flags(nix::libc::O_NONBLOCK).open("/proc/self/fd/1").ok();
+        let stdout = is_pipe.then(reopen).flatten().unwrap_or(stdout);
         Ok(Self {
             stdout,
             turn: Mutex::new(0),
@@ -77,12 +83,13 @@ impl OrderedStdout {
             self.announced.call_once(|| self.events.emit(Event::Printing));
             match (&self.stdout).write(bytes) {
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Err(Error::OutputClosed),
-                // Whoever shares our stdout may have made it non-blocking.
                 Err(error)
                     if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) =>
                 {
-                    let _ =
-                        poll(&mut [PollFd::new(self.stdout.as_fd(), PollFlags::POLLOUT)], PollTimeout::NONE);
+                    if self.cancel.is_cancelled() {
+                        return Err(Error::Cancelled);
+                    }
+                    let _ = poll(&mut [PollFd::new(self.stdout.as_fd(), PollFlags::POLLOUT)], 50u8);
                 }
                 // Not `Failed`, since a retry would print its records twice.
                 Err(error) => return Err(Error::refused(format!("cannot write to stdout: {error}"))),

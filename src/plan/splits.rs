@@ -129,7 +129,10 @@ pub fn split_files(
             )));
         }
         for range in ranges {
-            let (length, piece) = (range.end - range.start, Piece { file: file.clone(), range });
+            // Files under /proc, and on some FUSE mounts, only claim to be empty.
+            let may_hold_more = length == 0 && matches!(file, InputFile::Stored(Location::Local(_), _));
+            let length = range.end - range.start;
+            let piece = Piece { file: file.clone(), range: if may_hold_more { 0..u64::MAX } else { range } };
             match splits.last_mut() {
                 Some(last) if settings.combine_files && last_length < settings.split_size => {
                     last.pieces.push(piece);

@@ -8,6 +8,7 @@ mod prepare;
 mod slurm;
 mod yarn;
 
+pub(crate) use engine::blocking;
 pub use engine::{Engine, Runner};
 pub use local::run_task;
 pub use prepare::{Plan, Splits};

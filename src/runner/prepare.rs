@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -54,7 +55,7 @@ impl Plan {
         for (index, file) in inputs.files.iter().enumerate() {
             files.push(match (&staging, file.is_stream) {
                 (Some(staging), true) => {
-                    save_stream(&file.location, &staging.work_dir().join(format!("input-{index}")))?
+                    save_stream(engine, &file.location, &staging.work_dir().join(format!("input-{index}")))?
                 }
                 (None, true) => continue,
                 (_, false) => (InputFile::Stored(file.location.clone(), file.stamp()), file.length),
@@ -73,8 +74,14 @@ impl Plan {
 }
 
 /// A pipe that is named with `-input` can be read only once, so it is saved first.
-fn save_stream(stream: &Location, copy: &Path) -> Result<(InputFile, u64)> {
-    let save = || io::copy(&mut File::open(stream.path())?, &mut File::create(copy)?);
+fn save_stream(engine: &Engine, stream: &Location, copy: &Path) -> Result<(InputFile, u64)> {
+    let save = || {
+        // A plain open would wait for a writer, deaf to Ctrl-C.
+        let pipe = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(stream.path())?;
+        Ok::<_, io::Error>(
+            Stdin::copying(pipe, File::create(copy)?, engine.cancel.clone()).fill_to(u64::MAX)?,
+        )
+    };
     let length = save().context(|| format!("cannot read {stream}"))?;
     Ok((InputFile::Saved { name: Some(stream.clone()), copy: Location::local(copy) }, length))
 }

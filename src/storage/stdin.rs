@@ -46,9 +46,14 @@ impl Stdin {
                 cancel,
             });
         }
-        sys::grow_pipe(&input, 4 * PIECE);
-        let pipe = Some((input, vec![0; PIECE])).into();
-        Ok(Self { file: anonymous_file()?, filled: 0.into(), pipe, is_copy: true, cancel })
+        Ok(Self::copying(input, anonymous_file()?, cancel))
+    }
+
+    /// Any pipe, kept in `copy`.
+    pub fn copying(pipe: File, copy: File, cancel: CancellationToken) -> Self {
+        sys::grow_pipe(&pipe, 4 * PIECE);
+        let pipe = Some((pipe, vec![0; PIECE])).into();
+        Self { file: copy, filled: 0.into(), pipe, is_copy: true, cancel }
     }
 
     /// Known beforehand only for a redirected file.

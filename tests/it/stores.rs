@@ -1,6 +1,6 @@
 //! S3 and HDFS, against real services: `tests/services/services start hadoop s3`, then its `env`.
 
-mod place;
+pub mod place;
 
 use std::io::{ErrorKind, Read};
 use std::process::Command;
@@ -27,6 +27,7 @@ macro_rules! on_both_stores {
         )*}
     };
 }
+pub(crate) use on_both_stores;
 
 on_both_stores! {
     an_output_appears_only_at_commit,

@@ -20,7 +20,7 @@ use crate::error::{Context, Error, Result};
 use crate::events::{Event, JobLabel, Observer, Phase};
 use crate::job::{Job, Settings};
 use crate::plan::Inputs;
-use crate::runner::Engine;
+use crate::runner::{Engine, blocking};
 use crate::storage::{Location, Stores, remove_all};
 
 /// A flow, with what is to be done about each of its jobs.
@@ -186,10 +186,6 @@ fn check_output(job: &FlowJob, step: &Step, resume: bool) -> Result<()> {
 
 fn stores(job: &Job) -> Result<Stores> {
     Ok(Stores::new(Settings::of(job)?.properties.iter()))
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(std::io::Error::from)?
 }
 
 /// A job's result stands even if it cannot be recorded.

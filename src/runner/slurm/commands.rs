@@ -195,13 +195,20 @@ impl Submission {
                 if srun.try_wait()?.is_none() {
                     let _ = kill(Pid::from_raw(srun.id() as i32), Signal::SIGTERM);
                 }
-                let asked = Instant::now();
-                while srun.try_wait()?.is_none() && asked.elapsed() < TIME_TO_END_A_STEP {
-                    thread::sleep(Duration::from_millis(10));
-                }
-                Ok(srun.kill().and_then(|()| srun.wait()).map(drop)?)
+                self.let_end();
+                Ok(())
             }
         }
+    }
+
+    /// For elements that are about to exit. A step is waited for, since its `srun` is our child.
+    pub fn let_end(&mut self) {
+        let Self::Step { srun, .. } = self else { return };
+        let asked = Instant::now();
+        while matches!(srun.try_wait(), Ok(None)) && asked.elapsed() < TIME_TO_END_A_STEP {
+            thread::sleep(Duration::from_millis(10));
+        }
+        let _ = srun.kill().and_then(|()| srun.wait());
     }
 }
 

@@ -66,14 +66,10 @@ impl<'a> Driver<'a> {
     pub fn run(mut self, tasks: Vec<Ticket>) -> Result<()> {
         let ran = self.submit(tasks).and_then(|()| self.follow());
         for batch in &mut self.batches {
-            match &mut batch.submission {
-                // Its elements are about to exit, and its accounts should say COMPLETED.
-                Submission::Array { .. } if ran.is_ok() => {}
-                submission => {
-                    if let Err(error) = submission.cancel() {
-                        self.job.events.emit(Event::Warning(format!("Slurm jobs may be left: {error}")));
-                    }
-                }
+            if ran.is_ok() {
+                batch.submission.let_end();
+            } else if let Err(error) = batch.submission.cancel() {
+                self.job.events.emit(Event::Warning(format!("Slurm jobs may be left: {error}")));
             }
         }
         ran

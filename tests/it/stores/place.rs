@@ -110,6 +110,15 @@ impl Place {
 
     /// The same store, through a relay that swallows the requests that `is_lost` picks.
     pub fn through_relay(&self, is_lost: impl Fn(&str) -> bool + Clone + Send + 'static) -> Arc<dyn Store> {
+        let (root, properties) = self.relay(is_lost);
+        connect(&root, &properties).unwrap()
+    }
+
+    /// The root and the properties that lead through such a relay.
+    pub fn relay(
+        &self,
+        is_lost: impl Fn(&str) -> bool + Clone + Send + 'static,
+    ) -> (String, Vec<(String, String)>) {
         let url = if self.kind == Kind::S3 { variable("AWS_ENDPOINT_URL") } else { self.root.clone() };
         let service = url.split_once("://").unwrap().1.to_owned();
         let relay = serve(move |mut client| {
@@ -134,7 +143,7 @@ impl Place {
             ("ipc.client.rpc-timeout.ms", "3000"),
             ("dfs.client.socket-timeout", "3000"),
         ];
-        connect_with(&root, &properties).unwrap()
+        (root, properties.map(|(name, value)| (name.into(), value.into())).into())
     }
 }
 

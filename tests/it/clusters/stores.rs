@@ -1,0 +1,126 @@
+//! Jobs whose input and output are on S3 or HDFS.
+
+use std::fs;
+use std::path::Path;
+
+use streamrun::storage::{Paths, Stores};
+
+use super::{DOCUMENT_JOBS, EXAMPLES, UNPACK_GCIDE, WORD_COUNT, start, wait_until};
+use crate::stores::on_both_stores;
+use crate::stores::place::{Kind, Place};
+use crate::support::Sandbox;
+
+on_both_stores! {
+    the_document_jobs_run,
+    gcide_is_counted,
+    a_thousand_files_and_more_are_all_read,
+    only_a_job_that_succeeds_changes_the_output,
+    an_input_that_is_replaced_fails_the_job,
+    a_store_that_stops_answering_leaves_no_marker,
+}
+
+/// Copies a local folder into the test's own, and returns its URL.
+fn upload(place: &Place, folder: &Path, name: &str) -> String {
+    let path = format!("{}/{name}", place.folder);
+    let upload = place.store.begin(&path, true).unwrap();
+    let mut pending = vec![folder.to_path_buf()];
+    while let Some(next) = pending.pop() {
+        match fs::read_dir(&next) {
+            Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => upload.add(next.strip_prefix(folder).unwrap().to_str().unwrap(), &next).unwrap(),
+        }
+    }
+    upload.commit(false).unwrap();
+    format!("{}{path}", place.root)
+}
+
+fn output(place: &Place) -> String {
+    format!("{}{}", place.root, place.out)
+}
+
+#[track_caller]
+fn assert_same(sandbox: &Sandbox, url: &str, expected: &str) {
+    let (stores, paths) = (Stores::default(), Paths::new("/".into(), "file:///").unwrap());
+    let found = stores.stat(&paths.locate(url.as_bytes()).unwrap()).unwrap().unwrap();
+    stores.download(&found, &sandbox.path("fetched")).unwrap();
+    sandbox.sh(&format!("diff -r '{expected}' fetched && rm -r fetched")).succeeds();
+}
+
+fn the_document_jobs_run(place: &Place) {
+    let sandbox = Sandbox::new();
+    for name in DOCUMENT_JOBS {
+        let example = format!("{EXAMPLES}/{name}");
+        let input = upload(place, &Path::new(&example).join("input"), name);
+        let output = format!("{}{}/{name}-out", place.root, place.folder);
+        sandbox
+            .sh(&format!("streamrun flow '{example}/flow.toml' -D input={input} -D output={output}"))
+            .succeeds();
+        assert_same(&sandbox, &output, &format!("{example}/expected"));
+    }
+}
+
+fn gcide_is_counted(place: &Place) {
+    let sandbox = Sandbox::new();
+    sandbox.sh(&format!("mkdir in && cd in && {UNPACK_GCIDE}")).succeeds();
+    let input = upload(place, &sandbox.path("in"), "in");
+    sandbox.sh(&format!("streamrun -input in {WORD_COUNT} -output local")).succeeds();
+    sandbox.sh(&format!("streamrun -input {input} {WORD_COUNT} -output {}", output(place))).succeeds();
+    assert_same(&sandbox, &output(place), "local");
+}
+
+fn a_thousand_files_and_more_are_all_read(place: &Place) {
+    let sandbox = Sandbox::new();
+    for number in 0..1100 {
+        sandbox.write(format!("in/{number}.txt"), "word\n");
+    }
+    let input = upload(place, &sandbox.path("in"), "in");
+    let count = "-mapper TokenCountMapper -reducer LongSumReducer";
+    sandbox.sh(&format!("streamrun -input {input} {count}")).prints("word\t1100\n");
+    sandbox.sh(&format!("streamrun -input '{input}/10{{8,9}}?.txt' {count}")).prints("word\t20\n");
+}
+
+fn only_a_job_that_succeeds_changes_the_output(place: &Place) {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\nb\nc\n").script("tools/upper", "tr a-z A-Z");
+    sandbox.script("second-fails", r#"cat; [ "$mapreduce_task_partition" = 0 ]"#);
+    let tools = upload(place, &sandbox.path("tools"), "tools");
+    let job = format!("streamrun -input in -workers 1 -numReduceTasks 2 -output {}", output(place));
+    let failing = format!("{job} -mapper cat -reducer ./second-fails -overwrite");
+    sandbox.sh(&failing).fails(&["exit status 1"]);
+    assert_eq!((place.store.stat(&place.out).unwrap(), place.staged()), (None, 0));
+
+    sandbox.sh(&format!("{job} -mapper cat")).succeeds();
+    sandbox.sh(&format!("{job} -mapper cat")).fails(&["already exists"]);
+    sandbox.sh(&failing).fails(&["exit status 1"]);
+    assert_eq!(place.names(&place.out), ["_SUCCESS", "part-00000", "part-00001"]);
+    assert_eq!((place.read("part-00000"), place.staged()), (b"a\t\nc\t\n".into(), 0));
+
+    let shipped = format!("-files {tools}/upper -mapper upper");
+    sandbox.sh(&format!("streamrun -input in {shipped} -output {} -overwrite", output(place))).succeeds();
+    assert_eq!(place.names(&place.out), ["_SUCCESS", "part-00000"]);
+    assert_eq!(place.read("part-00000"), b"A\t\nB\t\nC\t\n");
+}
+
+fn an_input_that_is_replaced_fails_the_job(place: &Place) {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a", "1\n").write("in/b", "2\n");
+    sandbox.script("pause", "cat; touch paused; until [ -e go ]; do sleep 0.1; done");
+    let input = upload(place, &sandbox.path("in"), "in");
+    let job = start(&sandbox, &format!("streamrun -input {input} -workers 1 -mapper ./pause -output out"));
+    wait_until("the first mapper runs", || sandbox.path("paused").exists());
+    upload(place, &sandbox.write("in/b", "3\n").path("in"), "in");
+    sandbox.write("go", "");
+    let said = String::from_utf8(job.wait_with_output().unwrap().stderr).unwrap();
+    assert!(said.contains("/in/b") && said.contains("changed") && !sandbox.path("out").exists(), "{said}");
+}
+
+fn a_store_that_stops_answering_leaves_no_marker(place: &Place) {
+    let sandbox = Sandbox::new();
+    let mark = sandbox.write("in", "a\n").path("reducing");
+    let (root, properties) = place.relay(move |_| mark.exists());
+    let flags = String::from_iter(properties.iter().map(|(name, value)| format!(" -D {name}={value}")));
+    let stages = "-mapper cat -reducer \"sh -c 'touch reducing; cat'\"";
+    let ran = sandbox.sh(&format!("streamrun -input in {stages} -output {root}{}{flags}", place.out));
+    ran.fails(&["cannot write the output", &place.out]);
+    assert_eq!(place.store.stat(&place.path("_SUCCESS")).unwrap(), None);
+}

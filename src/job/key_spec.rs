@@ -1,6 +1,8 @@
 //! The `-k` options of KeyFieldBasedComparator and KeyFieldBasedPartitioner.
 
-use memchr::memmem;
+use std::ops::Range;
+
+use memchr::{memchr, memmem};
 
 /// Ranges of a key, and the separator that cuts it into fields.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,43 +54,49 @@ impl KeySpec {
     }
 
     /// The bytes of `key` in `range`, or `None` if it starts beyond the key.
-    #[inline]
     pub fn select<'a>(&self, range: &KeyRange, key: &'a [u8]) -> Option<&'a [u8]> {
-        let first = self.skip_fields(key, 0, range.start_field - 1)?;
-        let start = first + range.start_byte - 1;
-        if start >= key.len() {
-            return None;
-        }
-        let last = match range.end_field {
-            0 => None,
-            field if field >= range.start_field => self.skip_fields(key, first, field - range.start_field),
-            field => self.skip_fields(key, 0, field - 1),
-        };
-        let end = match (last, range.end_byte) {
-            (None, _) => key.len(),
-            (Some(last), 0) => self.find_separator(key, last).unwrap_or(key.len()),
-            (Some(last), byte) => (last + byte).min(key.len()),
-        };
-        Some(&key[start..end.max(start)])
+        key.get(self.locate(range, key)?)
     }
 
-    #[inline]
-    fn skip_fields(&self, key: &[u8], from: usize, count: usize) -> Option<usize> {
-        (0..count).try_fold(from, |at, _| Some(self.find_separator(key, at)? + self.separator.len()))
-    }
-
-    #[inline]
-    fn find_separator(&self, key: &[u8], from: usize) -> Option<usize> {
-        let found = match self.separator[..] {
-            // Fields are short, and a call to `memchr` would cost more than it saves.
-            [separator] => key[from..].iter().position(|&byte| byte == separator),
-            _ => memmem::find(&key[from..], &self.separator),
-        };
-        Some(from + found?)
+    pub fn locate(&self, range: &KeyRange, key: &[u8]) -> Option<Range<usize>> {
+        range.locate(key.len(), self.separator.len(), |from| match self.separator[..] {
+            [separator] => Some(from + memchr(separator, &key[from..])?),
+            _ => Some(from + memmem::find(&key[from..], &self.separator)?),
+        })
     }
 }
 
 impl KeyRange {
+    /// Its place in a key of `length` bytes, given a way to find the first separator at or after an index.
+    #[inline(always)]
+    pub fn locate(
+        &self,
+        length: usize,
+        separator_length: usize,
+        find: impl Fn(usize) -> Option<usize>,
+    ) -> Option<Range<usize>> {
+        let mut first = 0;
+        for _ in 1..self.start_field {
+            first = find(first)? + separator_length;
+        }
+        let start = first + self.start_byte - 1;
+        if start >= length {
+            return None;
+        }
+        let (mut last, field) =
+            if self.end_field >= self.start_field { (first, self.start_field) } else { (0, 1) };
+        for _ in field..self.end_field {
+            let Some(separator) = find(last) else { return Some(start..length) };
+            last = separator + separator_length;
+        }
+        let end = match (self.end_field, self.end_byte) {
+            (0, _) => length,
+            (_, 0) => find(last).unwrap_or(length),
+            (_, byte) => (last + byte).min(length),
+        };
+        Some(start..end.max(start))
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let mut range = WHOLE_KEY;
         let (start, end) = text.split_once(',').map_or((text, None), |(start, end)| (start, Some(end)));

@@ -10,7 +10,7 @@ use crate::commit::PartSink;
 use crate::error::Result;
 use crate::format::kind::{Kind, Schema};
 use crate::job::Partitioner;
-use crate::shuffle::{Flush, Keying, Run, SortBuffer, Sorter};
+use crate::shuffle::{BufferSize, Flush, Keying, Run, SortBuffer, Sorter};
 use crate::stage::Stages;
 use crate::task::Task;
 
@@ -32,7 +32,7 @@ pub struct RunMaker<'a> {
     stages: &'a Stages<'a>,
     schema: Schema,
     keying: Keying<'a>,
-    buffer_size: usize,
+    buffer_size: BufferSize,
     saw_value: AtomicBool,
     first_key: OnceLock<Vec<u8>>,
 }
@@ -40,8 +40,12 @@ pub struct RunMaker<'a> {
 impl<'a> RunMaker<'a> {
     pub fn new(task: &'a Task<'a>, stages: &'a Stages<'a>) -> Self {
         let (settings, schema) = (&task.job.settings, task.job.map_output_schema());
-        let (keying, buffer_size) =
-            (Keying::new(settings, schema.key), task.job.budget.sort_buffer(settings.combine.is_some()));
+        let keying = Keying::new(settings, schema.key);
+        let most = task.job.budget.sort_buffer(settings.combine.is_some());
+        // The less often a combiner starts, the more it does.
+        let uncounted =
+            if settings.combine.is_some() { most } else { most.min(task.job.runs.smallest_wanted()) };
+        let buffer_size = BufferSize { most, uncounted };
         Self {
             task,
             stages,
@@ -146,7 +150,7 @@ impl Pending<'_, '_> {
         let spare_threads = maker.task.threads - 1;
         self.wait_until(spare_threads.saturating_sub(1))?;
         // A combiner's output needs a second buffer.
-        let needed = maker.buffer_size * (1 + usize::from(maker.task.job.settings.combine.is_some()));
+        let needed = maker.buffer_size.most * (1 + usize::from(maker.task.job.settings.combine.is_some()));
         match (spare_threads > 0).then(|| maker.task.job.budget.try_reserve(needed)).flatten() {
             Some(reservation) => {
                 let mut full =

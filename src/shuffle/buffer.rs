@@ -6,17 +6,27 @@
 
 use std::hash::BuildHasher;
 
-use super::layout::{COUNT_AT, LONG_HEADER, Lengths, Record, SHORT_HEADER, copy_loosely, leading_bytes};
+use super::layout::{
+    COUNT_AT, LONG_HEADER, Lengths, Padded, Record, SHORT_HEADER, copy_loosely, leading_bytes,
+};
 use super::sort::{self, Entry, LOOKAHEAD, Partitioning};
 use crate::sys::{prefer_huge_pages, prefetch};
 
-pub const BATCH: usize = 128;
+pub const BATCH: usize = 512;
 /// The table is judged after this many records, and then perhaps rested for `REST` times as many.
 const WINDOW: usize = 4096;
 const REST: usize = 15;
 const FIRST_TABLE: usize = 1 << 10;
 /// Room for a header, and for copies and loads of a fixed size.
 const SLACK: usize = 64;
+
+/// The bytes at which a buffer is full.
+#[derive(Clone, Copy)]
+pub struct BufferSize {
+    pub most: usize,
+    /// While nothing is being counted, a buffer that stays in cache is worth a wider merge.
+    pub uncounted: usize,
+}
 
 /// A record's body within some bytes.
 #[derive(Clone, Copy, Default)]
@@ -25,10 +35,16 @@ pub struct Span {
     pub lengths: Lengths,
 }
 
+/// Gives a key's partition.
+pub trait Partition: Fn(Padded<'_>) -> u32 {}
+impl<F: Fn(Padded<'_>) -> u32> Partition for F {}
+
 pub struct SortBuffer {
     arena: Vec<u8>,
     used: usize,
     entries: Vec<Entry>,
+    size: BufferSize,
+    /// One of the two sizes.
     limit: usize,
     partitioning: Partitioning,
 
@@ -40,14 +56,17 @@ pub struct SortBuffer {
     is_counting: bool,
     left_in_window: usize,
     repeats_in_window: usize,
+    /// How many windows the table has seen, and how many it has missed.
+    windows: (usize, usize),
 
     /// Once sorted, each partition that has records with the index of its first entry.
     starts: Vec<(u32, usize)>,
 }
 
 impl SortBuffer {
-    /// Untouched memory costs nothing, so a small task does not pay for `limit`.
-    pub fn new(limit: usize, partitions: u32) -> Self {
+    /// Untouched memory costs nothing, so a small task does not pay for a large buffer.
+    pub fn new(size: BufferSize, partitions: u32) -> Self {
+        let limit = size.most;
         let (mut arena, mut entries) =
             (vec![0; limit + SLACK], Vec::with_capacity(limit / size_of::<Entry>()));
         prefer_huge_pages(&mut arena);
@@ -56,6 +75,7 @@ impl SortBuffer {
             arena,
             used: 0,
             entries,
+            size,
             limit,
             partitioning: Partitioning::new(partitions),
             table: vec![0; FIRST_TABLE],
@@ -64,15 +84,18 @@ impl SortBuffer {
             is_counting: true,
             left_in_window: WINDOW,
             repeats_in_window: 0,
+            windows: (0, 0),
             starts: Vec::new(),
         }
     }
 
     /// Makes it as good as new.
     pub fn clear(&mut self) {
+        self.limit = self.size.most;
         self.arena.truncate(self.limit + SLACK);
         self.arena.shrink_to_fit();
         self.entries.clear();
+        self.windows = (0, 0);
         self.table = vec![0; FIRST_TABLE];
         (self.used, self.filled_slots, self.countable_from) = (0, 0, 0);
         (self.is_counting, self.left_in_window, self.repeats_in_window) = (true, WINDOW, 0);
@@ -95,12 +118,7 @@ impl SortBuffer {
 
     /// Takes records until it is full, and returns how many. `partition` is asked once for each that is stored.
     #[inline]
-    pub(super) fn absorb(
-        &mut self,
-        bytes: &[u8],
-        spans: &[Span],
-        partition: &impl Fn(&[u8]) -> u32,
-    ) -> usize {
+    pub(super) fn absorb(&mut self, bytes: &[u8], spans: &[Span], partition: &impl Partition) -> usize {
         let mut taken = 0;
         while taken < spans.len() && !self.is_full() {
             let batch = &spans[taken..spans.len().min(taken + self.left_in_window.min(BATCH))];
@@ -118,21 +136,22 @@ impl SortBuffer {
     }
 
     fn judge_window(&mut self) {
-        if !self.is_counting {
-            self.countable_from = self.used;
+        let (seen, missed) = &mut self.windows;
+        if self.is_counting {
+            // Repeats of what the table missed go unnoticed, so those that it found stand for more.
+            *seen += 1;
+            self.is_counting = self.repeats_in_window * (*seen + *missed) >= WINDOW / 5 * *seen;
+        } else {
+            *missed += REST;
+            (self.is_counting, self.countable_from) = (true, self.used);
         }
-        self.is_counting = !self.is_counting || self.repeats_in_window >= WINDOW / 6;
+        self.limit = if *missed > 2 * *seen { self.size.uncounted } else { self.size.most };
         self.left_in_window = if self.is_counting { WINDOW } else { REST * WINDOW };
         self.repeats_in_window = 0;
     }
 
     #[inline]
-    pub(super) fn append_all(
-        &mut self,
-        bytes: &[u8],
-        spans: &[Span],
-        partition: &impl Fn(&[u8]) -> u32,
-    ) -> usize {
+    pub(super) fn append_all(&mut self, bytes: &[u8], spans: &[Span], partition: &impl Partition) -> usize {
         for (index, span) in spans.iter().enumerate() {
             self.append(&bytes[span.start as usize..], span.lengths, partition);
             if self.is_full() {
@@ -143,22 +162,25 @@ impl SortBuffer {
     }
 
     #[inline]
-    fn count_or_append(&mut self, bytes: &[u8], spans: &[Span], partition: &impl Fn(&[u8]) -> u32) -> usize {
-        // Three passes, so that each finds in cache what the one before asked for.
-        let mut tags = [0; BATCH];
-        for (tag, span) in tags.iter_mut().zip(spans) {
-            *tag = tag_of(&bytes[span.start as usize..], span.lengths.order());
-            prefetch(self.table.as_ptr().wrapping_add(home(*tag, self.table.len())));
-        }
-        for tag in &tags[..spans.len()] {
-            prefetch(
-                self.arena.as_ptr().wrapping_add(self.table[home(*tag, self.table.len())] as u32 as usize),
-            );
-        }
+    fn count_or_append(&mut self, bytes: &[u8], spans: &[Span], partition: &impl Partition) -> usize {
+        // A record's slot is asked for two strides ahead, and what that points to one stride ahead.
+        const STRIDE: usize = 16;
+        let mut tags = [0; 4 * STRIDE];
+        let ask_for_slot = |table: &[u64], tags: &mut [u32; 4 * STRIDE], index: usize| {
+            if let Some(span) = spans.get(index) {
+                let tag = tag_of(&bytes[span.start as usize..], span.lengths.order());
+                tags[index % tags.len()] = tag;
+                prefetch(table.as_ptr().wrapping_add(home(tag, table.len())));
+            }
+        };
+        (0..2 * STRIDE).for_each(|index| ask_for_slot(&self.table, &mut tags, index));
         let mut repeats = 0;
         let mut taken = spans.len();
-        for (index, (&tag, span)) in tags.iter().zip(spans).enumerate() {
-            let body = &bytes[span.start as usize..];
+        for (index, span) in spans.iter().enumerate() {
+            ask_for_slot(&self.table, &mut tags, index + 2 * STRIDE);
+            let ahead = self.table[home(tags[(index + STRIDE) % tags.len()], self.table.len())];
+            prefetch(self.arena.as_ptr().wrapping_add(ahead as u32 as usize));
+            let (tag, body) = (tags[index % tags.len()], &bytes[span.start as usize..]);
             let place = slot_for(&self.table, tag);
             let (slot, latest) = (self.table[place], self.table[place] as u32 as usize);
             if slot != 0 && self.holds(latest, body, span.lengths) {
@@ -200,12 +222,12 @@ impl SortBuffer {
     }
 
     #[inline(always)]
-    fn append(&mut self, body: &[u8], lengths: Lengths, partition: &impl Fn(&[u8]) -> u32) {
+    fn append(&mut self, body: &[u8], lengths: Lengths, partition: &impl Partition) {
         let length = lengths.body();
         if self.used + length + SLACK > self.arena.len() {
             self.make_room(length);
         }
-        let key = &body[lengths.sort as usize..][..lengths.key as usize];
+        let key = Padded { bytes: &body[lengths.sort as usize..], length: lengths.key as usize };
         self.entries.push(self.partitioning.entry(partition(key), body, lengths.order(), self.used));
         let out = &mut self.arena[self.used..];
         let header = lengths.write(&mut out[..LONG_HEADER]);
@@ -222,7 +244,7 @@ impl SortBuffer {
 
     #[cold]
     fn grow_table(&mut self) {
-        let factor = if self.table.len() * size_of::<u64>() * 16 <= self.limit { 4 } else { 2 };
+        let factor = if self.table.len() * size_of::<u64>() * 16 <= self.size.most { 4 } else { 2 };
         let mut larger = vec![0; factor * self.table.len()];
         prefer_huge_pages(&mut larger);
         for &slot in self.table.iter().filter(|&&slot| slot != 0) {

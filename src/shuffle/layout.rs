@@ -160,6 +160,37 @@ impl<'a> Record<'a> {
     }
 }
 
+/// The first `length` of some bytes. Those after them let a short piece be loaded or copied in one step.
+#[derive(Clone, Copy)]
+pub struct Padded<'a> {
+    pub bytes: &'a [u8],
+    pub length: usize,
+}
+
+impl<'a> Padded<'a> {
+    #[inline(always)]
+    pub fn of(bytes: &'a [u8]) -> Self {
+        Self { bytes, length: bytes.len() }
+    }
+
+    #[inline(always)]
+    pub fn exact(self) -> &'a [u8] {
+        &self.bytes[..self.length]
+    }
+
+    #[inline(always)]
+    pub fn append_to(self, out: &mut Vec<u8>) {
+        match self.bytes.first_chunk::<32>() {
+            Some(whole) if self.length <= whole.len() => {
+                let end = out.len() + self.length;
+                out.extend_from_slice(whole);
+                out.truncate(end);
+            }
+            _ => out.extend_from_slice(self.exact()),
+        }
+    }
+}
+
 /// The first `length` (up to 16) of `bytes` as a big-endian number, padded with zeros.
 #[inline(always)]
 pub fn leading_bytes(bytes: &[u8], length: usize) -> u128 {

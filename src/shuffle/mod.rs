@@ -7,6 +7,7 @@
 mod budget;
 mod buffer;
 mod cursor;
+mod fields;
 mod layout;
 mod merge;
 mod partition;
@@ -19,7 +20,7 @@ mod sorter;
 mod store;
 
 pub use budget::Budget;
-pub use buffer::SortBuffer;
+pub use buffer::{BufferSize, SortBuffer};
 pub use cursor::Cursor;
 pub use layout::Record;
 pub use merge::{KeyRange, Merger};

@@ -1,5 +1,7 @@
 //! Hadoop's hash functions, which decide a key's reducer.
 
+use super::fields::Fields;
+use super::layout::Padded;
 use crate::format::kind::Kind;
 use crate::job::KeySpec;
 
@@ -14,22 +16,21 @@ pub fn whole_key(kind: Kind, key: &[u8]) -> i32 {
 }
 
 /// KeyFieldBasedPartitioner, which works on the key as a Java string.
-#[inline]
-pub fn fields(spec: Option<&KeySpec>, key: &[u8]) -> i32 {
-    let text;
-    let key = if key.is_ascii() {
-        key
-    } else {
-        text = String::from_utf8_lossy(key);
-        if spec.is_none() {
-            return text.encode_utf16().fold(0, |hash, unit| step(hash, unit.into()));
-        }
-        text.as_bytes()
-    };
-    match spec {
-        Some(spec) => spec.ranges.iter().filter_map(|range| spec.select(range, key)).fold(0, extend),
-        None => extend(0, key),
+#[inline(always)]
+pub fn fields(spec: Option<&KeySpec>, key: Padded<'_>) -> i32 {
+    let text = || String::from_utf8_lossy(key.exact());
+    let Some(spec) = spec else { return text().encode_utf16().fold(0, |hash, unit| step(hash, unit.into())) };
+    let mut fields = Fields::new(spec, key);
+    let mended;
+    if !fields.is_plain() && !key.exact().is_ascii() {
+        mended = text();
+        fields = Fields::new(spec, Padded::of(mended.as_bytes()));
     }
+    let mut hash = 0;
+    for range in &spec.ranges {
+        hash = fields.select(range).map_or(hash, |field| extend(hash, field.exact()));
+    }
+    hash
 }
 
 #[inline(always)]
@@ -54,12 +55,10 @@ mod tests {
 
     #[test]
     fn hashes_are_javas() {
-        assert_eq!(
-            fields(None, b"hello, streaming world"),
-            "hello, streaming world".chars().fold(0, |hash, c| step(hash, c as i32))
-        );
-        assert_eq!(fields(None, b"hello"), 99_162_322);
-        assert_eq!(fields(None, "é".as_bytes()), 0xe9);
+        let spec = KeySpec::parse("-k1", b"\t").unwrap();
+        assert_eq!(fields(None, Padded::of(b"hello")), 99_162_322);
+        assert_eq!(fields(Some(&spec), Padded::of(b"polygenelubricants")), i32::MIN);
+        assert_eq!(fields(None, Padded::of("é".as_bytes())), 0xe9);
         assert_eq!(whole_key(Kind::Text, "é".as_bytes()), (31 - 61) * 31 - 87);
     }
 }

@@ -96,27 +96,34 @@ fn deepen(group: &mut [Entry], arena: &[u8], depth: usize) -> usize {
         let record = Record::at(&arena[offset(entry)..]);
         (&record.body()[depth..], record.header.lengths.order() - depth)
     };
-    let look_ahead = |group: &[Entry], index: usize| {
+    // What the group shares beyond `depth` is skipped. A few entries give a guess, which the pass checks.
+    let (first, length) = rest(group[0]);
+    let shared_with = |entry, most: usize| {
+        let (other, length) = rest(entry);
+        common_prefix(first, other, most.min(length))
+    };
+    let mut shared =
+        [1, 2, 3, 4].iter().fold(length, |most, part| shared_with(group[(group.len() - 1) * part / 4], most));
+    let mut index = 0;
+    while index < group.len() {
         if let Some(&entry) = group.get(index + LOOKAHEAD) {
             prefetch(arena.as_ptr().wrapping_add(offset(entry)));
-            prefetch(arena.as_ptr().wrapping_add(offset(entry) + depth + 16));
+            prefetch(arena.as_ptr().wrapping_add(offset(entry) + depth + shared + 16));
         }
-    };
-    let (first, mut shared) = rest(group[0]);
-    for index in 1..group.len() {
-        look_ahead(group, index);
-        let (other, length) = rest(group[index]);
-        shared = common_prefix(first, other, shared.min(length));
-        if shared < 3 {
-            shared = 0;
-            break;
-        }
-    }
-    for index in 0..group.len() {
-        look_ahead(group, index);
         let (order, length) = rest(group[index]);
+        let found = common_prefix(first, order, shared.min(length));
+        if found < shared {
+            // The second time round it is no guess.
+            shared = group[index..]
+                .iter()
+                .try_fold(found, |most, &entry| (most > 0).then(|| shared_with(entry, most)))
+                .unwrap_or(0);
+            index = 0;
+            continue;
+        }
         group[index] =
             Partitioning { bytes: 0 }.entry(0, &order[shared..], length - shared, offset(group[index]));
+        index += 1;
     }
     group.sort_unstable();
     depth + shared + WIDTH

@@ -1,5 +1,7 @@
 //! KeyFieldBasedComparator's order, as bytes. Each key is encoded once, and then sorts like any other.
 
+use super::fields::Fields;
+use super::layout::Padded;
 use crate::job::KeySpec;
 
 const MISSING: u8 = 0;
@@ -8,46 +10,67 @@ const TEXT: u8 = 1;
 const NUMBER: u8 = 0x80;
 const LONG_NUMBER: usize = 126;
 
-pub fn encode(spec: &KeySpec, key: &[u8], out: &mut Vec<u8>) {
+#[inline(always)]
+pub fn encode(spec: &KeySpec, key: Padded<'_>, out: &mut Vec<u8>) {
+    let fields = Fields::new(spec, key);
     for range in &spec.ranges {
-        let start = out.len();
-        match spec.select(range, key) {
-            None => out.push(MISSING),
-            Some(field) if range.numeric => number(field, out),
-            Some(field) => text(field, out),
-        }
         // No encoding is a prefix of another, so inverting the bytes reverses the order.
-        if range.reverse {
-            invert(&mut out[start..]);
+        let invert = if range.reverse { u8::MAX } else { 0 };
+        match fields.select(range) {
+            None => out.push(MISSING ^ invert),
+            Some(field) if range.numeric => number(field, invert, out),
+            Some(field) if fields.is_plain() && !range.reverse => {
+                out.push(TEXT);
+                field.append_to(out);
+                out.push(0);
+            }
+            Some(field) => text(field.exact(), invert, out),
         }
     }
-}
-
-fn invert(bytes: &mut [u8]) {
-    bytes.iter_mut().for_each(|byte| *byte = !*byte);
 }
 
 /// Ends with a zero, so the zeros and ones inside are escaped.
-#[inline]
-fn text(field: &[u8], out: &mut Vec<u8>) {
-    out.push(TEXT);
+fn text(field: &[u8], invert: u8, out: &mut Vec<u8>) {
+    out.push(TEXT ^ invert);
     if field.iter().fold(u8::MAX, |least, &byte| least.min(byte)) > 1 {
-        out.extend_from_slice(field);
+        out.extend(field.iter().map(|byte| byte ^ invert));
     } else {
         for &byte in field {
-            if byte > 1 { out.push(byte) } else { out.extend([1, byte + 1]) }
+            if byte > 1 { out.push(byte ^ invert) } else { out.extend([1 ^ invert, (byte + 1) ^ invert]) }
         }
     }
-    out.push(0);
+    out.push(invert);
+}
+
+/// The number of whole digits, all digits in pairs, a zero, and a byte that breaks ties.
+#[inline(always)]
+fn number(field: Padded<'_>, invert: u8, out: &mut Vec<u8>) {
+    const BYTES: u64 = u64::MAX / 0xff;
+    let (Some(word), 1..=8) = (field.bytes.first_chunk(), field.length) else {
+        return any_number(field.exact(), invert, out);
+    };
+    // The usual number is a few digits with no leading zero, and is encoded without a loop.
+    let inside = u64::MAX >> (64 - 8 * field.length);
+    let digits = (u64::from_le_bytes(*word) ^ (BYTES * u64::from(b'0'))) & inside;
+    if (digits | digits.wrapping_add(BYTES * 6)) & (BYTES * 0xf0) != 0 || digits as u8 == 0 {
+        return any_number(field.exact(), invert, out);
+    }
+    let pairs = (digits * 10 + (digits >> 8) + (BYTES & inside)) & 0x00ff_00ff_00ff_00ff;
+    let pairs = (pairs | pairs >> 8) & 0x0000_ffff_0000_ffff;
+    let (pairs, count) = (u64::from((pairs | pairs >> 16) as u32), field.length.div_ceil(2));
+    let encoded = (u64::from(NUMBER) + field.length as u64)
+        | pairs << 8
+        | u64::from(word[0] ^ 0x80) << (8 * (count + 2));
+    let end = out.len() + count + 3;
+    out.extend_from_slice(&(encoded ^ (BYTES * u64::from(invert))).to_le_bytes());
+    out.truncate(end);
 }
 
 fn digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
 }
 
-/// The number of whole digits, all digits in pairs, a zero, and a byte that breaks ties.
-#[inline]
-fn number(field: &[u8], out: &mut Vec<u8>) {
+fn any_number(field: &[u8], invert: u8, out: &mut Vec<u8>) {
     let field = &field[field.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()..];
     let unsigned = field.strip_prefix(b"-").unwrap_or(field);
     let (whole, rest) = digits(&unsigned[unsigned.iter().take_while(|&&byte| byte == b'0').count()..]);
@@ -56,31 +79,27 @@ fn number(field: &[u8], out: &mut Vec<u8>) {
         fraction = kept;
     }
     let has_minus = unsigned.len() < field.len();
-    let is_zero = whole.is_empty() && fraction.is_empty();
+    let is_negative = has_minus && !(whole.is_empty() && fraction.is_empty());
+    let invert = if is_negative { !invert } else { invert };
 
-    let start = out.len();
-    out.push(NUMBER + whole.len().min(LONG_NUMBER) as u8);
+    out.push((NUMBER + whole.len().min(LONG_NUMBER) as u8) ^ invert);
     if whole.len() >= LONG_NUMBER {
-        out.extend((whole.len() as u32).to_be_bytes());
+        out.extend((whole.len() as u32).to_be_bytes().map(|byte| byte ^ invert));
     }
-    for part in [whole, fraction] {
-        out.extend(
-            part.chunks(2)
-                .map(|pair| 1 + 10 * (pair[0] - b'0') + pair.get(1).map_or(0, |digit| digit - b'0')),
-        );
+    let pair = |tens: u8, ones: u8| (1 + 10 * (tens - b'0') + (ones - b'0')) ^ invert;
+    for (pairs, odd) in [whole.as_chunks(), fraction.as_chunks()] {
+        pairs.iter().for_each(|&[tens, ones]| out.push(pair(tens, ones)));
+        odd.iter().for_each(|&tens| out.push(pair(tens, b'0')));
     }
     // Of two equal whole numbers Hadoop compares the byte after the digits, or else the first byte, as signed.
     // With a point, a number ties with its plain spelling.
-    let plain_first = if has_minus && !is_zero { b'-' } else { whole.first().copied().unwrap_or(b'0') };
+    let plain_first = if is_negative { b'-' } else { whole.first().copied().unwrap_or(b'0') };
     let tie = match rest.first() {
-        _ if has_minus && is_zero => plain_first,
+        _ if has_minus && !is_negative => plain_first,
         Some(b'.') => plain_first,
         after => after.or(field.first()).copied().unwrap_or(b'\t'),
     };
-    out.extend([0, tie ^ 0x80]);
-    if has_minus && !is_zero {
-        invert(&mut out[start..]);
-    }
+    out.extend([invert, tie ^ 0x80 ^ invert]);
 }
 
 #[cfg(test)]
@@ -88,9 +107,24 @@ mod tests {
     use super::*;
 
     fn encoded(options: &str, key: &str) -> Vec<u8> {
-        let mut out = Vec::new();
-        encode(&KeySpec::parse(options, b",").unwrap(), key.as_bytes(), &mut out);
+        let spec = KeySpec::parse(options, b",").unwrap();
+        let (mut out, mut quickly) = (Vec::new(), Vec::new());
+        encode(&spec, Padded::of(key.as_bytes()), &mut out);
+        let padded = format!("{key}{}", "1,".repeat(20));
+        encode(&spec, Padded { bytes: padded.as_bytes(), length: key.len() }, &mut quickly);
+        assert_eq!(out, quickly, "{options} {key:?}");
         out
+    }
+
+    #[test]
+    fn the_quick_paths_give_the_same_bytes() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let letters: Vec<char> = "1290,-./:\0é".chars().take(random.usize(3..12)).collect();
+            let key: String =
+                (0..random.usize(..14)).map(|_| letters[random.usize(..letters.len())]).collect();
+            encoded(["-n", "-k2,2nr -k1,1", "-k1.2,3.1 -k2r"][random.usize(..3)], &key);
+        }
     }
 
     fn assert_ascending(options: &str, keys: &[&str]) {

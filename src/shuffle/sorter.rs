@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::buffer::{BATCH, SortBuffer, Span};
-use super::layout::Lengths;
+use super::buffer::{BATCH, BufferSize, SortBuffer, Span};
+use super::layout::{Lengths, Padded};
 use super::{Sample, partition, sort_key};
 use crate::error::Result;
 use crate::format::kind::Kind;
@@ -36,11 +36,11 @@ impl<'a> Keying<'a> {
     }
 
     #[inline(always)]
-    fn partition(&self, key: &[u8]) -> u32 {
+    fn partition(&self, key: Padded<'_>) -> u32 {
         let hash = match self.partitioner {
             _ if self.partitions == 1 => return 0,
             Partitioner::Fields(spec) => partition::fields(spec.as_ref(), key),
-            _ => partition::whole_key(self.kind, key),
+            _ => partition::whole_key(self.kind, key.exact()),
         };
         partition::of_hash(hash, self.partitions)
     }
@@ -60,7 +60,7 @@ pub struct Sorter<'a> {
 }
 
 impl<'a> Sorter<'a> {
-    pub fn new(keying: Keying<'a>, buffer_size: usize, flush: Flush<'a>) -> Self {
+    pub fn new(keying: Keying<'a>, buffer_size: BufferSize, flush: Flush<'a>) -> Self {
         let buffer = SortBuffer::new(buffer_size, keying.partitions);
         Self { keying, buffer, flush, sample: None, staged: Vec::new(), spans: Vec::new() }
     }
@@ -68,7 +68,7 @@ impl<'a> Sorter<'a> {
     /// Takes a record whose partition a program has chosen.
     pub fn place(&mut self, key: &[u8], value: &[u8], partition: u32) -> Result<()> {
         self.stage(key, value);
-        self.buffer.append_all(&self.staged, &self.spans, &|_| partition);
+        self.buffer.append_all(&self.staged, &self.spans, &|_: Padded<'_>| partition);
         self.staged.clear();
         self.spans.clear();
         if self.buffer.is_full() { (self.flush)(&mut self.buffer) } else { Ok(()) }
@@ -92,23 +92,37 @@ impl<'a> Sorter<'a> {
         Ok((self.buffer, self.sample))
     }
 
+    /// Starts a record with its sort key, and leaves the rest of its body to the caller.
     #[inline(always)]
-    fn stage(&mut self, key: &[u8], value: &[u8]) {
+    fn start_record(&mut self, key: Padded<'_>, value: usize) {
         let start = self.staged.len();
         match self.keying.order {
             Order::Fields(spec) => sort_key::encode(spec, key, &mut self.staged),
             Order::Natural if self.keying.kind.sorts_as_held() => {}
-            Order::Natural => self.keying.kind.sort_key(key, &mut self.staged),
+            Order::Natural => self.keying.kind.sort_key(key.exact(), &mut self.staged),
         }
-        let lengths = Lengths {
-            sort: (self.staged.len() - start) as u32,
-            key: key.len() as u32,
-            value: value.len() as u32,
-        };
+        let lengths =
+            Lengths { sort: (self.staged.len() - start) as u32, key: key.length as u32, value: value as u32 };
+        self.spans.push(Span { start: start as u32, lengths });
+    }
+
+    fn stage(&mut self, key: &[u8], value: &[u8]) {
+        self.start_record(Padded::of(key), value.len());
         self.staged.extend_from_slice(key);
         self.staged.push(b'\t');
         self.staged.extend_from_slice(value);
-        self.spans.push(Span { start: start as u32, lengths });
+    }
+
+    #[inline(always)]
+    fn settle_if_due(&mut self) -> Result<()> {
+        if self.spans.len() == BATCH || self.staged.len() > STAGED_BYTES { self.settle() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn stage_line(&mut self, line: &[u8], key: usize, value: usize) -> Result<()> {
+        self.start_record(Padded { bytes: line, length: key }, value);
+        Padded { bytes: line, length: key + 1 + value }.append_to(&mut self.staged);
+        self.settle_if_due()
     }
 
     #[inline(never)]
@@ -123,7 +137,7 @@ impl<'a> Sorter<'a> {
         }
         let keying = self.keying;
         while !spans.is_empty() {
-            spans = &spans[self.buffer.absorb(bytes, spans, &|key| keying.partition(key))..];
+            spans = &spans[self.buffer.absorb(bytes, spans, &|key: Padded<'_>| keying.partition(key))..];
             if self.buffer.is_full() {
                 (self.flush)(&mut self.buffer)?;
             }
@@ -136,24 +150,23 @@ impl RecordSink for Sorter<'_> {
     #[inline]
     fn record(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
         self.stage(key, value);
-        if self.spans.len() == BATCH || self.staged.len() > STAGED_BYTES {
-            self.settle()?;
-        }
-        Ok(())
+        Ok(self.settle_if_due()?)
     }
 
     /// A line is already laid out as a body, with its separator or its LF as the gap.
     fn lines(&mut self, lines: &Lines<'_>) -> io::Result<()> {
         let (separator, key_fields) = match lines.cut {
-            _ if self.keying.needs_sort_key() => {
-                return lines.try_for_each(|key, value| self.record(key, value));
-            }
             Cut::Fields(FieldCut { separator, key_fields }) if separator.len() == 1 => {
                 (separator[0], *key_fields)
             }
             Cut::WholeKey => (b'\n', 1),
             _ => return lines.try_for_each(|key, value| self.record(key, value)),
         };
+        if self.keying.needs_sort_key() {
+            return Ok(lines::scan(lines.bytes, separator, key_fields, |start, key_end, end| {
+                self.stage_line(&lines.bytes[start..], key_end - start, (end - key_end).saturating_sub(1))
+            })?);
+        }
         self.settle()?;
         let mut spans = [Span::default(); BATCH];
         let mut count = 0;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
@@ -18,6 +19,7 @@ use crate::storage::anonymous_file;
 use crate::sys;
 
 const WRITE_BUFFER: usize = 256 << 10;
+const CACHED_RUN: usize = 8 << 20;
 const MARK_SPACING: u64 = 128 << 10;
 
 /// Where the runs of one job go in this process. Runs share a few files, so that merging thousands needs few descriptors.
@@ -27,6 +29,7 @@ pub struct RunStore {
     shared: Option<PathBuf>,
     has_marks: bool,
     idle: Mutex<Vec<Spool>>,
+    stored_bytes: AtomicUsize,
 }
 
 /// A run's bytes, charged to the budget while any segment of it is in use.
@@ -43,18 +46,27 @@ impl AsRef<[u8]> for Retained {
 
 impl RunStore {
     pub fn new(budget: Arc<Budget>, shared: Option<PathBuf>, has_marks: bool) -> Self {
-        Self { budget, shared, has_marks, idle: Mutex::default() }
+        Self { budget, shared, has_marks, idle: Mutex::default(), stored_bytes: 0.into() }
+    }
+
+    /// The smallest run worth making. It grows with the job, so that the merge widens ever more slowly.
+    pub fn smallest_wanted(&self) -> usize {
+        if self.shared.is_some() {
+            usize::MAX
+        } else {
+            (self.stored_bytes.load(Relaxed) / 64).max(CACHED_RUN)
+        }
     }
 
     /// Copies out a buffer that has been sorted.
     pub fn store(&self, buffer: &SortBuffer) -> Result<Run> {
         let size = buffer.stored_size();
+        self.stored_bytes.fetch_add(size, Relaxed);
         if self.shared.is_none()
             && let Some(reservation) = self.budget.try_reserve(size)
         {
-            let mut bytes = vec![0; size];
-            sys::prefer_huge_pages(&mut bytes);
-            let mut run = self.lay_out(buffer, 0, |record, at| {
+            let (mut bytes, start) = sys::resident_buffer(size);
+            let mut run = self.lay_out(buffer, start as u64, |record, at| {
                 copy_loosely(record.bytes, &mut bytes[at as usize..], record.header.total());
                 Ok(())
             })?;

@@ -108,11 +108,13 @@ fn rename_with(from: &Path, to: &Path, flags: RenameFlags) -> io::Result<()> {
     })
 }
 
-/// Who runs the job, as Hadoop would name them.
+/// Who runs the job, as Hadoop would name them. The name service is not asked, since it may be on the network.
 pub fn user_name() -> String {
-    let from_environment = ["HADOOP_USER_NAME", "USER"].into_iter().find_map(|name| std::env::var(name).ok());
-    let uid = nix::unistd::getuid();
-    from_environment
-        .or_else(|| Some(nix::unistd::User::from_uid(uid).ok()??.name))
-        .unwrap_or_else(|| uid.to_string())
+    let uid = nix::unistd::getuid().to_string();
+    let listed = || {
+        let users = std::fs::read_to_string("/etc/passwd").ok()?;
+        users.lines().find(|line| line.split(':').nth(2) == Some(&uid))?.split(':').next().map(String::from)
+    };
+    let named = ["HADOOP_USER_NAME", "USER"].into_iter().find_map(|name| std::env::var(name).ok());
+    named.or_else(listed).unwrap_or(uid)
 }

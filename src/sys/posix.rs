@@ -42,6 +42,10 @@ pub fn start_writeback(_file: &File) {}
 
 pub fn prefer_huge_pages<T>(_items: &mut Vec<T>) {}
 
+pub fn resident_buffer(size: usize) -> (Vec<u8>, usize) {
+    (vec![0; size], 0)
+}
+
 pub fn tune_allocator() {}
 
 pub fn peak_memory(_process: Pid) -> Option<u64> {

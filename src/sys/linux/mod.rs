@@ -1,6 +1,7 @@
 //! The calls that only Linux has. `posix` offers the same functions without them.
 
 mod guard;
+mod memory;
 
 use std::fs::{self, File};
 use std::io;
@@ -9,6 +10,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 pub use guard::guard;
+pub use memory::{prefer_huge_pages, resident_buffer, tune_allocator};
 use nix::fcntl::{FallocateFlags, FcntlArg, SpliceFFlags, fallocate, fcntl};
 use nix::libc;
 use nix::unistd::Pid;
@@ -51,29 +53,6 @@ pub fn start_writeback(file: &File) {
     use std::os::fd::AsRawFd;
     // SAFETY: the call takes no pointer, and the descriptor is open.
     unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
-}
-
-/// Asks for huge pages under a large allocation, which spares most page faults and TLB misses.
-pub fn prefer_huge_pages<T>(items: &mut Vec<T>) {
-    const HUGE: usize = 2 << 20;
-    let address = items.as_mut_ptr() as usize;
-    // The first pages stay small, so that a small job never pays for clearing a huge one.
-    let start = (address + (64 << 10)).next_multiple_of(HUGE);
-    let end = (address + items.capacity() * size_of::<T>()) / HUGE * HUGE;
-    if start < end {
-        // SAFETY: the range lies inside the allocation, and this advice leaves its content alone.
-        unsafe { libc::madvise(start as *mut libc::c_void, end - start, libc::MADV_HUGEPAGE) };
-    }
-}
-
-/// Makes freed sort buffers go back to the kernel at once, while small buffers are reused.
-pub fn tune_allocator() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: `mallopt` only sets the allocator's thresholds.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
-    }
 }
 
 /// The largest resident size of a running process, in bytes.

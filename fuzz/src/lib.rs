@@ -36,7 +36,6 @@ pub fn reader(format: InputFormat) -> Reader {
 }
 
 /// The records of all splits of a file, in order.
-#[expect(clippy::ptr_arg, reason = "a slice is no `Source`")]
 pub fn read_in_splits(
     reader: &Reader,
     file: &Vec<u8>,

@@ -1,5 +1,6 @@
 //! Rerunning a chain that failed, to find the input that breaks it.
 
+mod aim;
 mod evidence;
 mod keys;
 mod search;

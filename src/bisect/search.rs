@@ -1,13 +1,16 @@
 //! Halving a chain's input until little is left that still breaks it.
 
 use std::fs;
+use std::io;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
 
 use super::Evidence;
+use super::aim::Aim;
 use crate::error::{Ending, Error, Result, StageFailure};
-use crate::format::record::Discard;
+use crate::format::lines::Lines;
+use crate::format::record::RecordSink;
 use crate::job::Chain;
 use crate::stage::Stages;
 use crate::storage::{Location, remove_all};
@@ -46,6 +49,7 @@ pub struct Search<'a> {
     on_nothing: Option<StageFailure>,
     /// Every run starts with the first unit, which may be a header that the rest need.
     keeps_first: bool,
+    printed_for_first: u64,
     /// The first, middle and last units each fail.
     pub(super) all_samples_fail: bool,
     is_hopeless: bool,
@@ -67,6 +71,7 @@ impl<'a> Search<'a> {
             original,
             on_nothing: None,
             keeps_first: false,
+            printed_for_first: 0,
             all_samples_fail: true,
             is_hopeless: false,
         };
@@ -76,7 +81,9 @@ impl<'a> Search<'a> {
         let mut samples = vec![0, evidence.units / 2, evidence.units.saturating_sub(1)];
         samples.dedup();
         for unit in samples.into_iter().filter(|unit| *unit < evidence.units) {
-            if search.run(&[one(unit)])?.is_none() {
+            let mut output = Count(0);
+            if search.run_into(&[one(unit)], &mut output)?.is_none() {
+                search.printed_for_first = if unit == 0 { output.0 } else { 0 };
                 (search.all_samples_fail, search.keeps_first) = (false, unit == 0);
                 break;
             }
@@ -108,15 +115,23 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    /// If one half passes the other is taken to fail, so the runs add up to one pass over `suspects`.
+    /// If the first part passes the rest is taken to fail, so the runs add up to about one pass over `suspects`.
     fn narrow(&self, mut suspects: Range<u64>) -> Result<Finding> {
-        let mut seen_to_fail = suspects.clone();
+        let (mut aim, mut seen_to_fail) = (Aim::default(), suspects.clone());
         while suspects.end - suspects.start > 1 {
-            let half = suspects.start..suspects.start.midpoint(suspects.end);
-            if self.breaks(&half)? {
-                (seen_to_fail, suspects) = (half.clone(), half);
+            let length = aim.cut(suspects.end - suspects.start);
+            let part = suspects.start..suspects.start + length;
+            let mut output = Count(0);
+            let failure = self.run_into(&self.after_first(vec![part.clone()]), &mut output)?;
+            let printed = output.0.saturating_sub(if part.start > 0 { self.printed_for_first } else { 0 });
+            if failure.is_some() {
+                aim.after_failure(printed);
+                (seen_to_fail, suspects) = (part.clone(), part);
+            } else if part == suspects {
+                return self.trim(seen_to_fail);
             } else {
-                suspects.start = half.end;
+                aim.after_pass(length, printed);
+                suspects.start = part.end;
             }
         }
         let unit = suspects.start;
@@ -171,16 +186,19 @@ impl<'a> Search<'a> {
         Ok(self.run(&self.after_first(vec![units.clone()]))?.is_some())
     }
 
-    /// Runs the chain on `input`, and leaves no trace of it.
     fn run(&self, input: &[Range<u64>]) -> Result<Option<StageFailure>> {
+        self.run_into(input, &mut Count(0))
+    }
+
+    /// Runs the chain on `input`, and leaves no trace of it.
+    fn run_into(&self, input: &[Range<u64>], output: &mut Count) -> Result<Option<StageFailure>> {
         let side_files = self.task.folder.with_extension("probe");
         fs::create_dir_all(&side_files)?;
         let tally = Mutex::default();
         let mut stages = self.stages.quiet(&tally);
         stages.export([("mapreduce.task.output.dir", Location::local(&side_files).uri().as_bytes())]);
         let evidence = self.evidence;
-        let ran =
-            stages.run(self.chain, evidence.schema, &mut |sink| evidence.replay(input, sink), &mut Discard);
+        let ran = stages.run(self.chain, evidence.schema, &mut |sink| evidence.replay(input, sink), output);
         let _ = remove_all(&side_files);
         match ran {
             Ok(_) => Ok(None),
@@ -191,6 +209,21 @@ impl<'a> Search<'a> {
             }
             Err(other) => Err(other),
         }
+    }
+}
+
+/// Counts records, and drops them.
+struct Count(u64);
+
+impl RecordSink for Count {
+    fn record(&mut self, _: &[u8], _: &[u8]) -> io::Result<()> {
+        self.0 += 1;
+        Ok(())
+    }
+
+    fn lines(&mut self, lines: &Lines<'_>) -> io::Result<()> {
+        self.0 += lines.count;
+        Ok(())
     }
 }
 

@@ -97,6 +97,9 @@ fn map_split(
         Some(_) => ran?,
         None => ran.map_err(|error| culprit::explain(task, split, stages, error))?,
     };
+    if split.index == 0 {
+        stages.warn_of_operators(&job.settings.map);
+    }
     task.count("Map output records", records);
     Ok(records)
 }

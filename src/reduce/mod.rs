@@ -51,6 +51,9 @@ pub fn run(task: &Task<'_>, segments: &[Segment], keys: &KeyRange, input: String
             feed_again(task, segments, keys, &stages, sink)
         })
     })?;
+    if task.attempt.task == 0 {
+        stages.warn_of_operators(chain);
+    }
     task.count("Reduce input groups", groups.count);
     task.count("Reduce input records", groups.records);
     task.count("Reduce output records", records);

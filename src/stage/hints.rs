@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 
 use nix::sys::signal::Signal;
 
+use super::chain::Stages;
 use super::program::{Bundled, Program, crlf_cure, has_crlf, missing_env_interpreter, near_file};
 use crate::error::Ending;
-use crate::job::CommandLine;
+use crate::events::Event;
+use crate::job::{Chain, CommandLine};
 
 const SHELL_OPERATORS: [&str; 10] = ["|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "2>/dev/null"];
 const MEMORY: &str = "the machine or its cgroup probably ran out of memory; run fewer stages at once with -workers, \
@@ -117,6 +119,23 @@ fn unrunnable_script(suspect: &Suspect<'_>) -> Option<String> {
     })
 }
 
+impl Stages<'_> {
+    /// For a chain that succeeded: a script ignores the `| sort` among its arguments without a word.
+    pub fn warn_of_operators(&self, chain: &Chain) {
+        let folders = [self.launcher.settings.paths.dir.as_path()];
+        let takes_symbols = |command: &CommandLine| {
+            ["tr", "test", "[", "expr", "echo", "printf"].iter().any(|name| command.program == *name)
+        };
+        for link in chain.processes().filter(|link| !takes_symbols(&link.command)) {
+            let is_stray =
+                |operator: &Operator<'_>| operator.joins_commands(&folders) || operator.redirects();
+            if let Some(operator) = operators(&link.command).find(is_stray) {
+                self.emit(Event::Warning(format!("{}: {}", link.stage, operator.cure())));
+            }
+        }
+    }
+}
+
 /// An argument that a shell would have taken for its own.
 struct Operator<'a> {
     text: &'a str,
@@ -138,6 +157,13 @@ impl Operator<'_> {
     fn joins_commands(&self, folders: &[&Path]) -> bool {
         let is_program = |word| Program::find(word, folders, &Bundled::default()).is_ok();
         ["|", "||", "&&"].contains(&self.text) && self.after.is_some_and(is_program)
+    }
+
+    fn redirects(&self) -> bool {
+        let is_file_name = |word: &OsStr| {
+            word.as_bytes().iter().any(u8::is_ascii_alphabetic) && !word.as_bytes().starts_with(b"-")
+        };
+        [">", ">>"].contains(&self.text) && self.after.is_some_and(is_file_name)
     }
 
     /// As in `cut -d '|'`.

@@ -118,6 +118,10 @@ fn a_shell_operator_is_shown_its_shell() {
     for command in ["cat | sort", "cat > copy", "cat|sort", "sort -r | uniq"] {
         job(&sandbox, &format!("-mapper '{command}'")).fails(&["sh -c '", "repeated -mapper"]);
     }
+    sandbox.script("deaf", "cat");
+    for flags in ["-mapper 'deaf | sort'", "-mapper cat -reducer 'deaf > copy'"] {
+        job(&sandbox, flags).succeeds().says(&["warning", "sh -c '"]);
+    }
     assert!(!job(&sandbox, "-mapper \"cut -d '|' -f x\"").fails(&[]).stderr.contains("sh -c"));
 }
 

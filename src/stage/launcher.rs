@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -75,11 +75,6 @@ impl Launcher {
             (phase, variables)
         });
         Ok(Self { settings, programs, workdirs, exported, overrides: overrides.into(), warning })
-    }
-
-    /// The file behind each stage's program, for telling whether a job has changed.
-    pub fn program_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.programs.values().map(|program| self.settings.paths.dir.join(&program.path))
     }
 
     /// The command for `link`, with the folder that it must keep while it runs.

@@ -16,4 +16,4 @@ mod workdirs;
 
 pub use chain::{Feed, Stages, Tally};
 pub use launcher::Launcher;
-pub use program::Bundled;
+pub use program::{Bundled, Program};

@@ -11,6 +11,7 @@ mod flows;
 mod golden;
 mod hadoop;
 mod hadoop_fs;
+mod layers;
 mod messages;
 mod model;
 mod stand_ins;

@@ -1,7 +1,7 @@
 //! A digest of all that decides a job's result.
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -17,7 +17,7 @@ use crate::flow::outputs::{OutputIndex, Place};
 use crate::flow::walk;
 use crate::job::{Job, Settings};
 use crate::plan::list_inputs;
-use crate::stage::{Bundled, Launcher};
+use crate::stage::{Bundled, Program};
 use crate::storage::{Listed, Location, Stores};
 
 /// Larger files, and those past the budget, are known by their size, times and inode.
@@ -46,7 +46,7 @@ impl Fingerprint {
         let properties: Vec<_> = settings.properties.iter().collect();
         digest.add(&serde_json::to_vec(&(&job, properties, needed_runs)).map_err(io::Error::from)?);
 
-        for program in programs(&settings, &stores, bundled).iter().map(Location::local).filter(is_external) {
+        for program in programs(&settings, bundled).iter().map(Location::local).filter(is_external) {
             digest.add_local(program.path())?;
         }
         let is_wanted = |location: &Location| {
@@ -100,14 +100,11 @@ pub fn list_output(output: &Location, stores: &Stores) -> io::Result<Option<List
 }
 
 /// The programs that are not shipped. One that cannot be found is among the shipped files, or fails the job.
-fn programs(settings: &Settings, stores: &Stores, bundled: &Bundled) -> Vec<PathBuf> {
-    let find = |word: &OsString| {
-        let mapper = crate::job::CommandLine { program: word.clone(), args: vec![OsString::new()] };
-        let job = Job { mapper: vec![mapper], dir: settings.job.dir.clone(), ..Job::default() };
-        let alone = std::sync::Arc::new(Settings::of(&job).ok()?);
-        Launcher::new(alone.clone(), &alone.properties, stores, bundled).ok()?.program_files().next()
-    };
-    settings.processes().filter_map(|link| find(&link.command.program)).collect()
+fn programs(settings: &Settings, bundled: &Bundled) -> Vec<PathBuf> {
+    let dir = settings.paths.dir.as_path();
+    let found =
+        settings.processes().filter_map(|link| Program::find(&link.command.program, &[dir], bundled).ok());
+    found.map(|program| dir.join(program.path)).collect()
 }
 
 /// The files that the stages' words name, be it whole, after `=`, or within a shell script.

@@ -1,0 +1,148 @@
+#!/usr/bin/env python3
+"""Time streamrun beside its peers, and check that all give the same lines. See docs/performance.md."""
+
+from __future__ import annotations
+
+import argparse
+import fnmatch
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import datasets
+from cases import CASES, DERIVED, Case
+
+HERE = Path(__file__).resolve().parent
+# The checksum of lines in any order. Streaming adds a tab to a line that has none; a plain pipeline does not.
+DIGEST = "sed 's/\t$//' | sort -S 2G | cksum"
+EMPTY_DIGEST = "4294967295 0"
+
+
+class Failure(Exception):
+    """A contender failed, or gave another result."""
+
+
+def bash(script: str, environment: dict[str, str]) -> str:
+    command = ["bash", "-eo", "pipefail", "-c", script]
+    done = subprocess.run(
+        command, env=environment, capture_output=True, stdin=subprocess.DEVNULL, check=False
+    )
+    if done.returncode != 0:
+        raise Failure(f"{script}\n{done.stderr.decode(errors='replace')[-1500:]}")
+    return done.stdout.decode(errors="replace").strip()
+
+
+class Bench:
+    def __init__(self, options: argparse.Namespace, work: Path) -> None:
+        self.options = options
+        self.work = work
+        self.cache = Path(
+            tempfile.gettempdir(), f"streamrun-benches-{os.getuid()}", f"scale-{options.scale:g}"
+        )
+        cores = os.cpu_count()
+        tuning = {
+            "hadoop.tmp.dir": work / "hadoop",
+            "mapreduce.local.map.tasks.maximum": cores,
+            "mapreduce.local.reduce.tasks.maximum": cores,
+            "mapreduce.task.io.sort.mb": 320,
+            "mapreduce.task.io.sort.factor": 100,
+            "mapreduce.reduce.input.buffer.percent": 1.0,
+            "io.file.buffer.size": 131072,
+        }
+        self.environment = {
+            name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"
+        } | {
+            "LC_ALL": "C",
+            "STREAMRUN": str(options.streamrun.resolve()),
+            "STREAMRUN_HDFS_ROOT": str(work / "root"),
+            "HADOOP": " ".join(
+                ["env -u HADOOP_CONF_DIR", options.hadoop or "", *(f"-D {k}={v}" for k, v in tuning.items())]
+            ),
+            "BIN": str(work / "bin"),
+            "FS": f"{work}/bin/hadoop fs",
+            "STAGES": str(HERE / "stages"),
+        }
+        bash("$STREAMRUN mappers $BIN; $STREAMRUN shim $BIN", self.environment)
+
+    def data(self, name: str) -> Path:
+        def make(folder: Path) -> None:
+            if name in DERIVED:
+                source, script = DERIVED[name]
+                bash(
+                    f"set +o pipefail; {script}",
+                    self.environment | {"IN": str(self.data(source)), "OUT": str(folder)},
+                )
+            else:
+                datasets.generate(name, self.options.scale, folder)
+            os.sync()
+
+        return datasets.kept(self.cache / name, make)
+
+    def measure(self, case: Case) -> dict[str, float]:
+        """The median seconds of each contender. They take turns; Hadoop has one."""
+        out = self.work / "out"
+        environment = self.environment | {"IN": str(self.data(case.data)), "OUT": str(out)}
+        bash(f"find $IN -type f -exec cat {{}} + > /dev/null; {case.prepare}", environment)
+        times: dict[str, list[float]] = {
+            label: [] for label in case.contenders if label != "hadoop" or self.options.hadoop
+        }
+        digests = {}
+        for turn in range(self.options.runs * (10 if case.data == "tiny" else 1)):
+            for label in (label for label in times if label != "hadoop" or turn == 0):
+                shutil.rmtree(out, ignore_errors=True)
+                started = time.perf_counter()
+                bash(case.contenders[label], environment)
+                times[label].append(time.perf_counter() - started)
+                if turn == 0 and case.result and len(times) > 1:
+                    digests[label] = bash(f"{case.result} | {DIGEST}", environment)
+        if len(set(digests.values())) > 1 or EMPTY_DIGEST in digests.values():
+            raise Failure(f"the results differ or are empty: {digests}")
+        return {label: statistics.median(taken) for label, taken in times.items()}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("only", nargs="*", metavar="GLOB", help="the cases to run, such as 'read/*' (default: all)")
+    add("--streamrun", type=Path, metavar="PATH", help="the binary (default: build the release one)")
+    add("--hadoop", metavar="COMMAND", help="such as 'mapred streaming' (default: leave Hadoop out)")
+    add("--scale", type=float, default=1.0, help="multiplies the sizes of the inputs")
+    add("--runs", type=int, default=3, help="runs of each contender but Hadoop")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_arguments()
+    cases = [
+        case for case in CASES if any(fnmatch.fnmatch(case.name, glob) for glob in options.only or ["*"])
+    ]
+    if not cases:
+        sys.exit("no such case; there are " + ", ".join(case.name for case in CASES))
+    if options.streamrun is None:
+        subprocess.run(["cargo", "build", "--release"], cwd=HERE, check=True)
+        options.streamrun = HERE.parent / "target/release/streamrun"
+    failures = 0
+    print("Seconds, and in brackets their ratio to the first contender's.")
+    with tempfile.TemporaryDirectory(prefix="streamrun-bench-") as work:
+        bench = Bench(options, Path(work))
+        for case in cases:
+            if case.needs and case.needs not in os.environ:
+                print(f"{case.name:30} not run: {case.needs} is not set")
+                continue
+            try:
+                (label, first), *others = bench.measure(case).items()
+                rest = "".join(f"  {name} {seconds:.3f} ({seconds / first:.2f})" for name, seconds in others)
+                print(f"{case.name:30} {label} {first:.3f}{rest}", flush=True)
+            except Failure as failure:
+                failures += 1
+                print(f"{case.name:30} FAILED: {failure}", flush=True)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

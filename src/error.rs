@@ -28,6 +28,14 @@ impl Error {
         Self::Refused(cause.into())
     }
 
+    /// Adds a likely cause, if this is a stage's failure.
+    pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        if let Self::Stage(failure) = &mut self {
+            failure.hints.push(hint.into());
+        }
+        self
+    }
+
     pub fn is_worth_retrying(&self) -> bool {
         matches!(self, Self::Failed(_) | Self::Stage(_))
     }

@@ -41,22 +41,17 @@ pub fn explain(
     search: impl FnOnce(&StageFailure) -> Result<Error>,
 ) -> Error {
     let Some(failure) = suspect(chain, &error) else { return error };
-    let with_hint = |hint| {
-        let mut failure = failure.clone();
-        failure.hints.push(hint);
-        Error::from(failure)
-    };
     if !task.job.settings.job.bisect {
         // A shell gives these for a program that it cannot run, whatever the input.
         return match failure.ending {
             Ending::Status(126 | 127) => error,
-            _ => {
-                with_hint(format!("if its input is to blame, add -bisect to find the {unit} that breaks it"))
-            }
+            _ => error.with_hint(format!(
+                "if its input is to blame, add -bisect to find the {unit} that breaks it"
+            )),
         };
     }
     if !is_last_attempt(task) {
         return error;
     }
-    search(failure).unwrap_or_else(|stopped| with_hint(format!("-bisect could not finish: {stopped}")))
+    search(failure).unwrap_or_else(|stopped| error.with_hint(format!("-bisect could not finish: {stopped}")))
 }

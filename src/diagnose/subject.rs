@@ -162,9 +162,9 @@ impl Subject {
 }
 
 fn show_values(values: &[(Vec<u8>, u64)]) -> String {
-    let show = |(value, count): &(Vec<u8>, u64)| match count {
-        1 => quoted(value),
-        _ => format!("{} ({count} times)", quoted(value)),
+    let show = |(value, count): &(Vec<u8>, u64)| {
+        let value = if value.is_empty() { "the key with no value".into() } else { quoted(value) };
+        if *count == 1 { value } else { format!("{value} ({count} times)") }
     };
     if values.is_empty() {
         "no such record".into()

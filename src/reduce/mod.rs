@@ -14,6 +14,7 @@ use crate::shuffle::{KeyRange, Merger, Segment, with_merger};
 use crate::stage::Stages;
 use crate::task::{Task, TaskOutcome};
 
+const EMPTY_PARTITION: &str = "this partition has no records, and a reducer must take empty input too";
 /// Progress is reported after this many records or bytes.
 const PROGRESS_RECORDS: u64 = 1 << 16;
 const PROGRESS_BYTES: u64 = 4 << 20;
@@ -40,7 +41,9 @@ pub fn run(task: &Task<'_>, segments: &[Segment], keys: &KeyRange, input: String
                     return stages.run(chain, schema, &mut feed, part);
                 }
                 // Many reducers print a junk last group when they get no input, so Hadoop keeps only the exit status.
-                stages.run(chain, schema, &mut |_| Ok(0), &mut Discard)?;
+                stages
+                    .run(chain, schema, &mut |_| Ok(0), &mut Discard)
+                    .map_err(|error| error.with_hint(EMPTY_PARTITION))?;
                 stages.tally().counters = Default::default();
                 Ok(0)
             })

@@ -33,6 +33,12 @@ fn an_exception_comes_with_its_input_and_the_way_to_its_line() {
 }
 
 #[test]
+fn a_reducer_that_needs_input_is_told_of_its_empty_partition() {
+    let ran = job(&sandbox(), "-mapper cat -reducer \"awk 'END { exit NR == 0 }'\" -numReduceTasks 9");
+    ran.fails(&["this partition has no records"]);
+}
+
+#[test]
 fn a_misspelt_script_gets_its_nearest_match() {
     let sandbox = sandbox();
     sandbox.script("mapper.sh", "cat");

@@ -56,6 +56,18 @@ fn the_command_repeats_any_bytes_through_a_chain_with_its_variables() {
 }
 
 #[test]
+fn the_command_for_a_flow_runs_in_its_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("my flow/in", numbered(9, &[4])).script("my flow/picky", PICKY);
+    sandbox.write(
+        "my flow/flow.toml",
+        "[jobs.a]\ninput = 'in'\noutput = 'out'\nmapper = 'picky'\nbisect = true\n",
+    );
+    let failed = sandbox.sh("streamrun flow 'my flow/flow.toml'").fails(&["in:4: 4 bad"]);
+    assert_eq!(reproduce(&sandbox, &failed).code, Some(3));
+}
+
+#[test]
 fn long_input_is_repeated_from_a_file() {
     let sandbox = Sandbox::new();
     sandbox.write("in", format!("a\n{} bad\n", "x".repeat(20_000))).script("picky", PICKY);

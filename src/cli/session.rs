@@ -2,7 +2,6 @@
 
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use streamrun::error::Context;
@@ -16,9 +15,6 @@ use tokio::sync::mpsc;
 use super::cluster;
 use super::display::{self, Display};
 use crate::mappers::PROGRAMS;
-
-/// How long an interrupted job may take to clean up. After that the guard does it.
-const WIND_DOWN: Duration = Duration::from_secs(8);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -107,7 +103,7 @@ async fn until_signal(engine: Engine, work: impl Future<Output = Result<ExitCode
         Some(stop) = received.recv() => stop,
     };
     engine.cancel.cancel();
-    Ok(match tokio::time::timeout(WIND_DOWN, work).await {
+    Ok(match tokio::time::timeout(engine.runner.time_to_stop(), work).await {
         Ok(Ok(ExitCode::SUCCESS)) => Ending::Ran(ExitCode::SUCCESS),
         _ => Ending::Interrupted(stop),
     })

@@ -125,7 +125,7 @@ fn folder_name(key: &[u8]) -> String {
     }
     match name.len() {
         0 => "%empty".into(),
-        ..=LONGEST_NAME => name,
+        1..=LONGEST_NAME => name,
         _ => format!(
             "{}%-{}",
             &name[..name.floor_char_boundary(LONGEST_NAME)],

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
@@ -23,6 +23,14 @@ pub enum Runner {
     Local,
     Slurm(Slurm),
     Yarn(Yarn),
+}
+
+impl Runner {
+    /// How long a cancelled job may need to clean up.
+    pub fn time_to_stop(&self) -> Duration {
+        // Killing an application and removing its files each start a JVM.
+        Duration::from_secs(if matches!(self, Self::Yarn(_)) { 120 } else { 8 })
+    }
 }
 
 /// Runs jobs. Clones share one budget, so jobs that run at once share the machine.

@@ -5,9 +5,9 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{geteuid, gethostname};
@@ -162,6 +162,11 @@ pub fn sweep() {
 pub fn anonymous_file() -> Result<File> {
     tempfile::tempfile()
         .context(|| format!("cannot make a temporary file in {}", std::env::temp_dir().display()))
+}
+
+/// Writes a new file that may hold secrets.
+pub fn write_private(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)?.write_all(content.as_ref())
 }
 
 /// Whether `path` is in one of this host's temporary folders.

@@ -1,6 +1,6 @@
 //! One way to list and read local and remote files.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
@@ -115,29 +115,32 @@ impl Stores {
                 .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", name.display())))?;
             Ok(Listed::local(location, &found))
         };
-        self.names(folder)?.into_iter().filter(|name| wanted(name)).map(look_up).collect()
-    }
-
-    fn names(&self, folder: &Location) -> io::Result<Vec<OsString>> {
-        match folder {
-            Location::Local(path) => if_present(fs::read_dir(path))?
-                .into_iter()
-                .flatten()
-                .map(|entry| Ok(entry?.file_name()))
-                .collect(),
-            Location::Remote { root, path } => {
-                Ok(self.remote(root)?.list(path)?.into_iter().map(|entry| entry.name.into()).collect())
-            }
-        }
+        local_names(folder.path())?.into_iter().filter(|name| wanted(name)).map(look_up).collect()
     }
 
     /// What `pattern` matches, starting at `base`. One that matches nothing is tried as a plain name.
     pub fn glob(&self, base: &Location, pattern: &[u8]) -> io::Result<Vec<Listed>> {
         let locate = |path: &[u8]| base.join(OsStr::from_bytes(path));
-        let mut names =
-            |path: &[u8]| Ok(self.names(&locate(path))?.into_iter().map(OsString::into_vec).collect());
-        let found = glob::expand(pattern, &mut names)
-            .and_then(|paths| paths.iter().filter_map(|path| self.stat(&locate(path)).transpose()).collect());
+        // A remote listing says all about its entries, which spares a request for each match.
+        let mut listed = BTreeMap::new();
+        let mut names = |path: &[u8]| match locate(path) {
+            Location::Local(folder) => {
+                Ok(local_names(folder.as_ref())?.into_iter().map(OsString::into_vec).collect())
+            }
+            remote => {
+                let entries = self.list(&remote, &|_| true)?;
+                let names =
+                    entries.iter().map(|entry| entry.location.file_name().as_bytes().into()).collect();
+                listed.extend(entries.into_iter().map(|entry| (entry.location.clone(), entry)));
+                Ok(names)
+            }
+        };
+        let found = glob::expand(pattern, &mut names).and_then(|paths| {
+            let look_up = |location| {
+                listed.get(&location).cloned().map(Ok).or_else(|| self.stat(&location).transpose())
+            };
+            paths.iter().map(|path| locate(path)).filter_map(look_up).collect()
+        });
         match found {
             Ok(found) if !Vec::is_empty(&found) => Ok(found),
             nothing => self.stat(&locate(pattern))?.map_or(nothing, |plain| Ok(vec![plain])),
@@ -178,6 +181,10 @@ impl Stores {
     }
 }
 
+fn local_names(folder: &Path) -> io::Result<Vec<OsString>> {
+    if_present(fs::read_dir(folder))?.into_iter().flatten().map(|entry| Ok(entry?.file_name())).collect()
+}
+
 fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
@@ -195,7 +202,7 @@ struct RemoteFile {
 
 impl Source for RemoteFile {
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
-        Ok(self.store.open_listed(&self.path, &self.listed, wanted)?)
+        self.store.open_listed(&self.path, &self.listed, wanted)
     }
 }
 

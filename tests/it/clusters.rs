@@ -44,7 +44,12 @@ fn gcide_gives_the_local_result(sandbox: &Sandbox, runner: &str) {
 }
 
 fn start(sandbox: &Sandbox, line: &str) -> Child {
-    sandbox.command("sh").args(["-c", &format!("exec {line}")]).stderr(Stdio::piped()).spawn().unwrap()
+    sandbox
+        .command("sh")
+        .args(["-c", &format!("exec env --default-signal=INT {line}")])
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
 }
 
 #[track_caller]

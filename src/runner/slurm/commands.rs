@@ -85,7 +85,7 @@ impl Slurm {
             let cpus = env::var("SLURM_JOB_CPUS_PER_NODE").ok().and_then(|list| count_cpus(&list));
             let room = number("SLURM_NTASKS")
                 .or_else(|| cpus?.checked_div(number("SLURM_CPUS_PER_TASK").unwrap_or(1)));
-            return Ok(self.jobs.or(room).unwrap_or(1).max(1));
+            return Ok(self.jobs.into_iter().chain(room).min().unwrap_or(1).max(1));
         }
         let config = output(command("scontrol").args(["show", "config"]))?;
         let limit = config.lines().find_map(|line| line.strip_prefix("MaxArraySize")?.split('=').nth(1));

@@ -22,6 +22,7 @@ const LOOK_AT_JOURNALS: [Duration; 2] = [Duration::from_millis(20), Duration::fr
 const ASK_SLURM: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
 /// NFS may hide a new file for a minute.
 const LATE_FILES: Duration = Duration::from_secs(90);
+const TIME_TO_DIE: Duration = Duration::from_secs(2);
 const LONG_IN_QUEUE: Duration = Duration::from_secs(20);
 
 /// A task's number and its line.
@@ -72,7 +73,22 @@ impl<'a> Driver<'a> {
                 self.job.events.emit(Event::Warning(format!("Slurm jobs may be left: {error}")));
             }
         }
+        if ran.is_err() {
+            self.wait_for_the_cancelled();
+        }
         ran
+    }
+
+    /// An element that still ran could make new files in the work folder while that is being removed.
+    fn wait_for_the_cancelled(&mut self) {
+        let asked = Instant::now();
+        for Batch { submission, elements, .. } in &mut self.batches {
+            while asked.elapsed() < TIME_TO_DIE
+                && submission.states(elements.len()).is_some_and(|states| states.contains(&State::Running))
+            {
+                thread::sleep(TIME_TO_DIE / 10);
+            }
+        }
     }
 
     fn submit(&mut self, tasks: Vec<Ticket>) -> Result<()> {
@@ -109,7 +125,7 @@ impl<'a> Driver<'a> {
                 asked = Instant::now();
                 if let Some(reason) = reason.filter(|_| !was_told && began.elapsed() > LONG_IN_QUEUE) {
                     was_told = true;
-                    self.job.events.emit(Event::Advice(format!("the job waits in Slurm's queue: {reason}")));
+                    self.job.events.emit(Event::Warning(format!("the job waits in Slurm's queue: {reason}")));
                 }
             } else if is_due(looked, LOOK_AT_JOURNALS, 100) {
                 (0..self.batches.len()).try_for_each(|batch| self.read_journals(batch))?;

@@ -20,7 +20,7 @@ use crate::error::{Context, Error, Result};
 use crate::events::{JobLabel, Phase};
 use crate::format::kind::Schema;
 use crate::job::Job;
-use crate::storage::{Claim, OwnedDir};
+use crate::storage::{Claim, OwnedDir, write_private};
 use crate::task::Work;
 
 const VERSION: &str = concat!("streamrun ", env!("CARGO_PKG_VERSION"), ", plan format 1");
@@ -78,7 +78,7 @@ impl Folder {
                 .and_then(|real| fs::hard_link(real, &copy))
                 .or_else(|_| fs::copy(program, &copy).map(drop))?;
             fs::write(folder.script(), script())?;
-            fs::write(folder.plan(), format!("{VERSION}\n{}", serde_json::to_string(plan)?))?;
+            write_private(&folder.plan(), format!("{VERSION}\n{}", serde_json::to_string(plan)?))?;
             Ok((dir, folder))
         };
         create().context(|| {

@@ -113,6 +113,8 @@ impl Client<'_> {
             .stdin(Stdio::null())
             .process_group(0)
             .kill_on_drop(true);
+        // The job's id, progress and counters are read from the log.
+        command.env("HADOOP_ROOT_LOGGER", "INFO,console");
         if let Some(Ok(folder)) = env::var_os("HADOOP_CONF_DIR").map(std::path::absolute) {
             command.env("HADOOP_CONF_DIR", folder);
         }

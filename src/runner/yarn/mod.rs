@@ -25,7 +25,7 @@ use crate::events::Event;
 use crate::format::output::OutputFormat;
 use crate::job::Settings;
 use crate::stage::Launcher;
-use crate::storage::OwnedDir;
+use crate::storage::{OwnedDir, write_private};
 use crate::task::Emitter;
 use arguments::Arguments;
 use hadoop::Hadoop;
@@ -105,6 +105,6 @@ fn prepare(engine: &Engine, settings: Arc<Settings>, remote: &str) -> Result<(Pl
     let inputs = transfer::lay_out_inputs(&plan, &local.path().join(TO_PUT).join("input"))?;
     shipping::lay_out(&plan, inputs, &engine.own_program()?, &local.path().join(SHIPPED))?;
     let arguments = Arguments::new(&settings, Some(&plan), remote);
-    std::fs::write(local.path().join(PRIVATE_CONF), arguments.private_conf())?;
+    write_private(&local.path().join(PRIVATE_CONF), arguments.private_conf())?;
     Ok((plan, local, arguments))
 }

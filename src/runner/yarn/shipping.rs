@@ -11,7 +11,7 @@ use super::stage::{JOB_FILE, PROGRAM, StageJob};
 use crate::error::{Context, Result};
 use crate::job::{Definition, Job, Settings, Shipment};
 use crate::runner::Plan;
-use crate::storage::Location;
+use crate::storage::{Location, write_private};
 
 /// The properties that ship files.
 pub const PROPERTIES: [&str; 4] =
@@ -93,7 +93,7 @@ pub fn lay_out(plan: &Plan, inputs: Vec<OsString>, program: &Path, folder: &Path
     }
     let links = parcels.into_iter().map(|parcel| (parcel.label, parcel.shipment.name)).collect();
     let stage_job = StageJob { job: self_contained(job, settings), links, inputs };
-    let write = || fs::write(folder.join(JOB_FILE), serde_json::to_vec(&stage_job)?);
+    let write = || write_private(&folder.join(JOB_FILE), serde_json::to_vec(&stage_job)?);
     write().context(|| format!("cannot write {}", folder.display()))
 }
 

@@ -1,4 +1,4 @@
-//! S3 and HDFS, behind one blocking interface. Call it from plain threads, never from async code.
+//! S3 and HDFS, behind one blocking interface.
 
 mod checked;
 #[cfg(feature = "hdfs")]

@@ -15,18 +15,21 @@ pub fn handle() -> io::Result<&'static Handle> {
     }
 }
 
-pub fn block_on<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    handle()?.block_on(work)
+/// Within another runtime the work gets a thread of its own, since tokio would panic.
+pub fn block_on<T: Send>(work: impl Future<Output = io::Result<T>> + Send) -> io::Result<T> {
+    let stores = handle()?;
+    if Handle::try_current().is_err() {
+        return stores.block_on(work);
+    }
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().spawn_scoped(scope, || stores.block_on(work))?;
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
-/// Runs a destructor's work, and warns if it fails. It gets its own thread, because a value can be
-/// dropped in async code, where `block_on` panics.
+/// Runs a destructor's work, and warns if it fails.
 pub fn clean_up(leftovers: &str, work: impl Future<Output = io::Result<()>> + Send) {
-    let result = thread::scope(|scope| {
-        let worker = thread::Builder::new().spawn_scoped(scope, || block_on(work))?;
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    });
-    if let Err(error) = result {
+    if let Err(error) = block_on(work) {
         tracing::warn!("could not remove {leftovers}: {error}");
     }
 }

@@ -1,5 +1,6 @@
 //! Numbers and strings as Java prints, reads and compares them.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt::{Arguments, LowerExp};
 use std::io::Write;
@@ -153,6 +154,21 @@ pub fn parse_double(text: &[u8]) -> Option<f64> {
 pub fn compare_strings(left: &[u8], right: &[u8]) -> Ordering {
     let rank = |byte: &u8| (matches!(byte, 0xEE | 0xEF), *byte);
     left.iter().map(rank).cmp(right.iter().map(rank))
+}
+
+/// As `Text.toString`. Java takes an encoded surrogate for one bad character, where Rust sees three.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let text = String::from_utf8_lossy(bytes);
+    if matches!(text, Cow::Borrowed(_)) {
+        return text;
+    }
+    let (mut text, mut rest) = (String::new(), bytes);
+    while let Some(at) = rest.windows(2).position(|pair| matches!(pair, [0xED, 0xA0..=0xBF])) {
+        text += &String::from_utf8_lossy(&rest[..at]);
+        text.push(char::REPLACEMENT_CHARACTER);
+        rest = &rest[at + if matches!(rest.get(at + 2), Some(0x80..=0xBF)) { 3 } else { 2 }..];
+    }
+    Cow::Owned(text + &String::from_utf8_lossy(rest))
 }
 
 #[cfg(test)]

@@ -49,7 +49,7 @@ impl CommandLine {
 /// Quoted for a POSIX shell.
 impl fmt::Display for CommandLine {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words: Vec<_> = self.words().map(|word| shell_word(word)).collect();
+        let words: Vec<_> = self.words().map(shell_word).collect();
         out.write_str(&words.join(" "))
     }
 }

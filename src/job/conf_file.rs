@@ -6,13 +6,22 @@ use encoding_rs_io::DecodeReaderBytes;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 
-use super::Definition;
+use crate::error::nearest;
+
+/// One `<property>`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct ConfEntry {
+    pub name: String,
+    pub value: String,
+    /// No later file may change it.
+    pub is_final: bool,
+}
 
 /// Far above any real configuration.
 const MAX_BYTES: u64 = 64 << 20;
 
 /// The properties of a `<configuration>`, in order. The error names the line.
-pub fn parse_conf(file: impl Read) -> Result<Vec<Definition>, String> {
+pub fn parse_conf(file: impl Read) -> Result<Vec<ConfEntry>, String> {
     let mut text = String::new();
     DecodeReaderBytes::new(file)
         .take(MAX_BYTES + 1)
@@ -32,7 +41,7 @@ pub fn parse_conf(file: impl Read) -> Result<Vec<Definition>, String> {
 type Reader<'a> = quick_xml::Reader<&'a [u8]>;
 type Failure = Box<dyn std::error::Error>;
 
-fn properties(reader: &mut Reader<'_>) -> Result<Vec<Definition>, Failure> {
+fn properties(reader: &mut Reader<'_>) -> Result<Vec<ConfEntry>, Failure> {
     let mut found = Vec::new();
     let (mut open, mut any) = (0usize, false);
     loop {
@@ -52,19 +61,24 @@ fn properties(reader: &mut Reader<'_>) -> Result<Vec<Definition>, Failure> {
     }
 }
 
-fn property(reader: &mut Reader<'_>, tag: &BytesStart<'_>) -> Result<Option<Definition>, Failure> {
+fn property(reader: &mut Reader<'_>, tag: &BytesStart<'_>) -> Result<Option<ConfEntry>, Failure> {
     let attribute = |name: &str| -> Result<Option<String>, Failure> {
         let Some(found) = tag.try_get_attribute(name)? else { return Ok(None) };
         Ok(Some(unescape(&found.value)?.into()))
     };
     let (mut name, mut value) = (attribute("name")?, attribute("value")?);
+    let mut finality = attribute("final")?;
     loop {
         match reader.read_event()? {
             Event::Start(part) => match part.local_name().as_ref() {
                 "name" => name = Some(content(reader)?),
                 "value" => value = Some(content(reader)?),
-                "description" | "final" | "source" | "tag" => drop(reader.read_to_end(part.name())?),
-                _ => return Err("expected <name> and <value> inside <property>".into()),
+                "final" => finality = Some(content(reader)?),
+                other if nearest(other, ["name", "value"]).is_some() => {
+                    return Err("expected <name> and <value> inside <property>".into());
+                }
+                // Even Hadoop's own files have parts that it does not know.
+                _ => _ = reader.read_to_end(part.name())?,
             },
             Event::End(_) => break,
             Event::Eof => return Err("<property> is never closed".into()),
@@ -72,7 +86,12 @@ fn property(reader: &mut Reader<'_>, tag: &BytesStart<'_>) -> Result<Option<Defi
         }
     }
     let name = name.filter(|name| !name.trim().is_empty()).ok_or("this <property> has no <name>")?;
-    Ok(value.filter(|value| !value.is_empty()).map(|value| Definition::new(name.trim(), value)))
+    let is_final = finality.is_some_and(|text| text.trim() == "true");
+    Ok(value.filter(|value| !value.is_empty()).map(|value| ConfEntry {
+        name: name.trim().into(),
+        value,
+        is_final,
+    }))
 }
 
 fn content(reader: &mut Reader<'_>) -> Result<String, Failure> {
@@ -96,17 +115,16 @@ mod tests {
     #[test]
     fn elements_attributes_and_entities_are_read() {
         let xml = "\u{feff}<?xml version='1.0'?>\r\n<configuration><!-- x --><property><name> a </name>\
-                   <value>&#9;&lt;<![CDATA[&]]></value><description>d <b>e</b></description></property>\
+                   <value>&#9;&lt;<![CDATA[&]]></value><description>d <b>e</b></description><note/></property>\
                    <property name='b' value='2'/></configuration>";
-        assert_eq!(
-            parse_conf(xml.as_bytes()).unwrap(),
-            [Definition::new("a", "\t<&"), Definition::new("b", "2")]
-        );
+        let found = parse_conf(xml.as_bytes()).unwrap();
+        let pairs = found.iter().map(|entry| (entry.name.as_str(), entry.value.as_str()));
+        assert_eq!(Vec::from_iter(pairs), [("a", "\t<&"), ("b", "2")]);
     }
 
     #[test]
     fn faults_name_their_line() {
-        let error = parse_conf(&b"<configuration>\n<property>\n<Name>a</Name>"[..]).unwrap_err();
+        let error = parse_conf(&b"<configuration>\n<property>\n<Name>a</Name></property>"[..]).unwrap_err();
         assert!(error.starts_with("line 3: expected <name>"), "{error}");
         assert!(parse_conf(&b"a=1"[..]).unwrap_err().contains("<configuration>"));
     }

@@ -22,7 +22,7 @@ pub use chains::{Chain, Decoding, Encoding, Link, Step};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 pub use classes::{Order, Partitioner, is_class_name};
 pub use command::{CommandLine, shell_word};
-pub use conf_file::parse_conf;
+pub use conf_file::{ConfEntry, parse_conf};
 pub use key_spec::{KeyRange, KeySpec};
 pub use properties::Properties;
 use serde::{Deserialize, Serialize};

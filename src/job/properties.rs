@@ -1,6 +1,6 @@
 //! A job's properties: their precedence, their old names and `${...}` in their values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
@@ -8,7 +8,7 @@ use std::path::Path;
 use memchr::memmem;
 
 use super::property_table::{self, PROPERTIES, Support};
-use super::{Job, parse_conf, parse_size, task_variables};
+use super::{ConfEntry, Job, parse_conf, parse_size, task_variables};
 use crate::error::{Context, Error, Result, nearest};
 
 /// Hadoop's limit on the steps of one expansion.
@@ -24,12 +24,19 @@ impl Properties {
     /// Collects the properties of `job`, whose relative paths start at `dir`, and expands them.
     pub fn of(job: &Job, dir: &Path) -> Result<Self> {
         let mut raw = Self::default();
+        let mut finals = HashSet::new();
         for path in &job.conf {
             let file =
                 File::open(dir.join(path)).context(|| format!("cannot read -conf {}", path.display()))?;
             let found = parse_conf(file)
                 .map_err(|cause| Error::refused(format!("-conf {}: {cause}", path.display())))?;
-            found.into_iter().for_each(|definition| raw.set(&definition.name, definition.value.into_vec()));
+            for ConfEntry { name, value, is_final } in found {
+                let name = current_name(&name);
+                if !finals.contains(name) {
+                    raw.set(name, value);
+                }
+                finals.extend(is_final.then(|| name.to_owned()));
+            }
         }
         if let Some(url) = &job.fs {
             raw.set("fs.defaultFS", url.as_str());

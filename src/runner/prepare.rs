@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,7 +15,6 @@ use crate::plan::{InputFile, Inputs, Piece, Split, list_inputs, split_files};
 use crate::shuffle::RunStore;
 use crate::stage::Launcher;
 use crate::storage::{self, Location, Stdin, Stores};
-use crate::sys;
 use crate::task::{Emitter, JobContext};
 
 pub enum Splits {
@@ -138,17 +136,7 @@ pub fn context(
     events: Emitter,
     around: Surroundings,
 ) -> Result<JobContext> {
-    let mut properties = settings.properties.clone();
-    properties.set("mapreduce.job.id", events.label.id.as_str());
-    properties.set("mapreduce.job.reduces", settings.reducers.to_string());
-    properties.set("mapreduce.job.maps", around.maps.map(|maps| maps.to_string()).unwrap_or_default());
-    properties.set("mapreduce.job.user.name", sys::user_name());
-    let inputs = settings.job.input.iter().filter_map(|path| settings.paths.locate(path.as_bytes()).ok());
-    let inputs: Vec<_> = inputs.map(|input| input.uri()).collect();
-    properties.set("mapreduce.input.fileinputformat.inputdir", inputs.join(",".as_ref()).as_bytes());
-    if let Some(output) = &settings.output {
-        properties.set("mapreduce.output.fileoutputformat.outputdir", output.uri().as_bytes());
-    }
+    let properties = settings.exported(&events.label.id, around.maps);
     let has_marks = matches!(settings.partitioner, Partitioner::Range);
     Ok(JobContext {
         launcher: Launcher::new(settings.clone(), &properties, &stores, &engine.bundled)?,

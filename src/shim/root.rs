@@ -11,7 +11,6 @@ use std::sync::Arc;
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
-use nix::unistd::{Uid, User};
 
 use super::address::{Address, Scheme};
 use super::place::{PathError, Place};
@@ -31,7 +30,7 @@ impl Root {
     /// Opens this user's root. It and the home folder in it are made if they are missing.
     pub fn open() -> io::Result<Self> {
         let path = configured_path()?;
-        Self::open_at(&path, &user_name()).map_err(|error| {
+        Self::open_at(&path, &crate::sys::user_name()).map_err(|error| {
             let message = format!("cannot keep HDFS in {}: {error}; set {}", path.display(), Self::VARIABLE);
             io::Error::new(error.kind(), message)
         })
@@ -44,7 +43,7 @@ impl Root {
             return Err(io::Error::other("it would hold the whole machine"));
         }
         let dir = Dir::open_ambient_dir(&path, ambient_authority())?;
-        let home = Path::new("user").join(user);
+        let home = Path::new("user").join(Path::new(user).file_name().unwrap_or_default());
         // Whatever is in the home folder's way is reported when it is used, and can still be removed.
         let _ = dir.create_dir_all(&home);
         Ok(Self { dir: Arc::new(dir), path, home })
@@ -117,15 +116,4 @@ fn configured_path() -> io::Result<PathBuf> {
     let data = data.or_else(|| Some(env::home_dir().filter(absolute)?.join(".local/share")));
     data.map(|data| data.join("streamrun/hdfs"))
         .ok_or_else(|| io::Error::other(format!("there is no home folder; set {}", Root::VARIABLE)))
-}
-
-fn user_name() -> String {
-    let mut named = ["HADOOP_USER_NAME", "USER"].into_iter().filter_map(|name| env::var(name).ok());
-    named
-        .find(|name| Path::new(name).file_name() == Some(name.as_ref()))
-        .unwrap_or_else(|| owner_name(Uid::current()))
-}
-
-pub(super) fn owner_name(uid: Uid) -> String {
-    User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
 }

@@ -2,6 +2,7 @@
 
 use super::fields::Fields;
 use super::layout::Padded;
+use crate::format::java;
 use crate::format::kind::Kind;
 use crate::job::KeySpec;
 
@@ -18,7 +19,7 @@ pub fn whole_key(kind: Kind, key: &[u8]) -> i32 {
 /// KeyFieldBasedPartitioner, which works on the key as a Java string.
 #[inline(always)]
 pub fn fields(spec: Option<&KeySpec>, key: Padded<'_>) -> i32 {
-    let text = || String::from_utf8_lossy(key.exact());
+    let text = || java::decode(key.exact());
     let Some(spec) = spec else { return text().encode_utf16().fold(0, |hash, unit| step(hash, unit.into())) };
     let mut fields = Fields::new(spec, key);
     let mended;

@@ -27,6 +27,8 @@ impl Reader {
         split_size: u64,
     ) -> io::Result<Vec<Range<u64>>> {
         let cuts = match self.format {
+            // Hadoop gives an empty file a task in every other format.
+            InputFormat::NLine(_) if length == 0 => return Ok(Vec::new()),
             InputFormat::NLine(lines) => self.cuts_by_lines(source, codec, lines.max(1))?,
             _ => self.cuts_by_size(source, codec, length, split_size.max(1))?,
         };

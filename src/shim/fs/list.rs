@@ -8,13 +8,12 @@ use std::os::unix::ffi::OsStrExt;
 use cap_std::fs::MetadataExt;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use nix::unistd::Group;
+use nix::unistd::{Group, User};
 
 use super::arguments::Arguments;
 use super::shell::{Failure, Outcome, Shell};
 use super::sizes::format_size;
 use crate::shim::place::Item;
-use crate::shim::root::owner_name;
 
 const BLOCK_SIZE: u64 = 128 << 20;
 
@@ -177,7 +176,11 @@ fn owner_ids(item: &Item) -> (u32, u32) {
 fn owner_names(item: &Item) -> (String, String) {
     let (uid, gid) = owner_ids(item);
     let group = Group::from_gid(gid.into()).ok().flatten();
-    (owner_name(uid.into()), group.map_or_else(|| gid.to_string(), |group| group.name))
+    let user = User::from_uid(uid.into()).ok().flatten();
+    (
+        user.map_or_else(|| uid.to_string(), |user| user.name),
+        group.map_or_else(|| gid.to_string(), |group| group.name),
+    )
 }
 
 fn modified(item: &Item) -> i64 {

@@ -135,3 +135,13 @@ fn counters_of_all_stages_add_up() {
     let job = "seq 9 | streamrun -splitSize 6 -mapper './count 1' -reducer './count 100' -output out";
     sandbox.sh(job).succeeds().says(&["starts=103\n", "Reduce output records=9\n", "a plain line\n"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_claims_to_be_empty_is_read_whole() {
+    let lines = std::fs::read_to_string("/proc/filesystems").unwrap().lines().count();
+    for input in ["-input", "<"] {
+        let job = format!("streamrun -mapper 'wc -l' {input} /proc/filesystems");
+        Sandbox::new().sh(&job).prints(&format!("{lines}\t\n"));
+    }
+}

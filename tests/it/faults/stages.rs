@@ -1,6 +1,6 @@
 //! Stages that fail, stall or treat their pipes oddly.
 
-use super::{assert_left_nothing, assert_no_litter};
+use super::{Background, assert_left_nothing, assert_no_litter};
 use crate::engine::numbered;
 use crate::support::Sandbox;
 
@@ -138,4 +138,15 @@ fn a_stage_may_write_much_before_it_reads() {
         .sh("seq 100000 | streamrun -mapper ./eager -reducer 'wc -l' 2> log | tr -d ' '")
         .prints("200000\t\n");
     assert!(sandbox.read("log").contains("\n99999\n100000\n"));
+}
+
+/// The reader takes nothing until the job has ended.
+#[test]
+fn a_stalled_reader_does_not_hold_up_a_failure() {
+    let sandbox = Sandbox::new();
+    sandbox.script("map", "[ $mapreduce_task_partition = 0 ] && exec yes; sleep 0.5; exit 3");
+    let job = "seq 4 | streamrun -mapper ./map -numReduceTasks 0 -splitSize 4 -workers 2";
+    let line = format!("sh -c '({job}; echo $? > status) | until [ -s status ]; do sleep 0.01; done'");
+    Background::start(&sandbox, &line).wait();
+    assert_eq!(sandbox.read("status"), "1\n");
 }

@@ -178,7 +178,7 @@ impl Log {
             events.push(Event::PhaseStarted { phase, tasks: None, work });
         }
         if phase == Phase::Map && mapped > self.mapped_percent {
-            events.push(Event::Progress { attempt, work: self.bytes / 100 * (mapped - self.mapped_percent) });
+            events.push(Event::Progress { attempt, work: self.bytes * (mapped - self.mapped_percent) / 100 });
             self.mapped_percent = mapped;
         }
         events.push(Event::Status { attempt, text: text.into() });

@@ -85,7 +85,7 @@ fn file_entry(object: &ObjectMeta) -> Entry {
 
 /// Some stores quote an ETag in a header and not in a listing.
 fn version(object: &ObjectMeta) -> String {
-    let tag = object.e_tag.as_ref().map(|tag| tag.trim_matches('"').into());
+    let tag = object.e_tag.as_ref().map(|tag| format!("\"{}\"", tag.trim_matches('"')));
     tag.unwrap_or_else(|| object.last_modified.timestamp().to_string())
 }
 
@@ -138,14 +138,17 @@ struct OpenObject {
 
 impl reader::Source for OpenObject {
     async fn fetch(self, range: Range<u64>) -> io::Result<Bytes> {
-        let options = GetOptions { range: Some(range.into()), ..Default::default() };
+        use object_store::Error::{NotFound, Precondition};
+        let if_match = Some(self.listed.version.clone()).filter(|version| version.starts_with('"'));
+        let options = GetOptions { range: Some(range.into()), if_match, ..Default::default() };
         match self.client.get_opts(&self.key, options).await {
+            // Not every store heeds `If-Match`.
             Ok(piece)
                 if version(&piece.meta) == self.listed.version && piece.meta.size == self.listed.length =>
             {
                 piece.bytes().await.map_err(explain)
             }
-            Ok(_) | Err(object_store::Error::NotFound { .. }) => Err(reader::changed()),
+            Ok(_) | Err(NotFound { .. } | Precondition { .. }) => Err(reader::changed()),
             Err(error) => Err(explain(error)),
         }
     }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
-use super::{Properties, Settings};
+use super::{Properties, Settings, StandIn};
 use crate::storage::Location;
 
 /// Of the properties that nobody set, Hadoop shows stages these. The separators are not among them.
@@ -30,6 +30,10 @@ impl Settings {
         }
         for name in SHOWN_DEFAULTS {
             properties.set(name, properties.bytes(name).to_vec());
+        }
+        if let Some(stand_in) = &self.job.stand_in {
+            // A stage that calls `hadoop fs` must find this root, whatever -cmdenv does to HOME.
+            properties.set(StandIn::ROOT_VARIABLE, stand_in.root.as_bytes());
         }
         properties.set("mapreduce.job.id", job_id);
         properties.set("mapreduce.job.reduces", self.reducers.to_string());

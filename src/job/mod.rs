@@ -185,6 +185,11 @@ pub struct StandIn {
     pub shipments: Vec<Shipment>,
 }
 
+impl StandIn {
+    /// The environment variable that names the root.
+    pub const ROOT_VARIABLE: &str = "STREAMRUN_HDFS_ROOT";
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 pub enum PartNames {
     /// part-00000

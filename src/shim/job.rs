@@ -7,7 +7,7 @@ use std::path::Path;
 use super::address::{Address, Scheme};
 use super::root::Root;
 use crate::error::{Context, Error, Result};
-use crate::job::{Definition, Job, Properties, StandIn, Unqualified, shipments};
+use crate::job::{Job, Properties, StandIn, Unqualified, shipments};
 use crate::storage::{Paths, glob};
 
 impl Root {
@@ -53,9 +53,6 @@ impl Root {
         vet(output.as_bytes())?;
         job.output = Some(self.local_output(&output).context(|| "cannot use -output".into())?.into());
 
-        // A stage that calls `hadoop fs` must find this root, whatever -cmdenv does to HOME.
-        job.cmdenv.insert(0, Definition::new(Self::VARIABLE, self.path()));
-        job.verbatim.push(Self::VARIABLE.into());
         job.stand_in = Some(StandIn { root: self.path().into(), shipments });
         Ok(job)
     }

@@ -14,7 +14,10 @@ use cap_std::fs::Dir;
 
 use super::address::{Address, Scheme};
 use super::place::{PathError, Place};
+use crate::job::StandIn;
 use crate::storage::glob;
+
+const VARIABLE: &str = StandIn::ROOT_VARIABLE;
 
 pub struct Root {
     dir: Arc<Dir>,
@@ -24,14 +27,11 @@ pub struct Root {
 }
 
 impl Root {
-    /// The environment variable that names the root.
-    pub const VARIABLE: &str = "STREAMRUN_HDFS_ROOT";
-
     /// Opens this user's root. It and the home folder in it are made if they are missing.
     pub fn open() -> io::Result<Self> {
         let path = configured_path()?;
         Self::open_at(&path, &crate::sys::user_name()).map_err(|error| {
-            let message = format!("cannot keep HDFS in {}: {error}; set {}", path.display(), Self::VARIABLE);
+            let message = format!("cannot keep HDFS in {}: {error}; set {VARIABLE}", path.display());
             io::Error::new(error.kind(), message)
         })
     }
@@ -104,9 +104,9 @@ impl Root {
 }
 
 fn configured_path() -> io::Result<PathBuf> {
-    if let Some(path) = env::var_os(Root::VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from) {
+    if let Some(path) = env::var_os(VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from) {
         if path.is_relative() {
-            let message = format!("{} must be an absolute path, not {}", Root::VARIABLE, path.display());
+            let message = format!("{VARIABLE} must be an absolute path, not {}", path.display());
             return Err(io::Error::other(message));
         }
         return Ok(path);
@@ -115,5 +115,5 @@ fn configured_path() -> io::Result<PathBuf> {
     let data = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(absolute);
     let data = data.or_else(|| Some(env::home_dir().filter(absolute)?.join(".local/share")));
     data.map(|data| data.join("streamrun/hdfs"))
-        .ok_or_else(|| io::Error::other(format!("there is no home folder; set {}", Root::VARIABLE)))
+        .ok_or_else(|| io::Error::other(format!("there is no home folder; set {VARIABLE}")))
 }

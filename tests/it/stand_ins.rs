@@ -99,7 +99,8 @@ fn a_failure_names_its_attempt_and_then_its_cause() {
         let log = log(&site.stream(&format!("-input /in -output /out {stages}")).fails(&[]));
         assert!(log.contains(&format!("INFO mapreduce.Job: Task Id : {expected}")), "{log}");
     }
-    site.stream("-input /in -output /out -mapper false").fails(&["input:   /in/a"]);
+    let ran = site.stream("-input /in -output /out -mapper 'awk /a/{exit(1)}' -bisect").fails(&[" /in/a"]);
+    assert!(!ran.stderr.contains("STREAMRUN_HDFS_ROOT"), "{}", ran.stderr);
     assert_eq!(site.0.names(ROOT), ["in", "user"]);
 }
 

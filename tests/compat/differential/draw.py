@@ -5,6 +5,7 @@ that docs/coming-from-hadoop.md lists.
 """
 
 import random
+import re
 import struct
 from dataclasses import dataclass, field, replace
 
@@ -359,8 +360,9 @@ def draw(seed: int) -> Job:
     families = [dice.text] * 11 + [dice.formats, dice.sequences, dice.built_ins] * 2
     dice.pick([*families, dice.combined, dice.xml, dice.binary, dice.aggregate])()
     dice.output()
-    # Differs: the split that gets an XML record near its edge, and tiny splits of a SequenceFile.
-    is_lines = "-inputreader" not in dice.job.flags and "content" in dice.job.files[0]
-    if is_lines and dice.chance(0.25):
+    # Differs: the split that gets an XML record near its edge, tiny splits of a SequenceFile,
+    # and the size of a combined split.
+    splits_alike = not re.search("StreamXml|CombineText", str(dice.job.flags))
+    if splits_alike and "content" in dice.job.files[0] and dice.chance(0.25):
         dice.define("fs.local.block.size", dice.pick([257, 600, 1500]))
     return dice.job

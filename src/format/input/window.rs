@@ -101,7 +101,8 @@ impl<'a> Window<'a> {
         }
         let head = &self.bytes()[..self.held.len().min(HEAD)];
         let has_plain_lf = if self.held.len() > HEAD { head.contains(&b'\n') } else { head.ends_with(b"\n") };
-        Ok(!has_plain_lf || head.as_chunks().0.iter().any(|unit| line_ends.contains(unit)))
+        let (units, odd_byte) = head.as_chunks();
+        Ok(!has_plain_lf || (odd_byte.is_empty() && units.iter().any(|unit| line_ends.contains(unit))))
     }
 
     fn decode_utf16(&mut self) {

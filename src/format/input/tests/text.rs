@@ -196,6 +196,7 @@ fn utf16_is_decoded_and_not_split() {
 #[test]
 fn bytes_that_only_start_like_utf16_pass_through() {
     assert_eq!(Stored::plain(b"\xff\xfea\nb\n").shown(&reader(TEXT), 99), ["0=\u{fffd}\u{fffd}a,4=b"]);
+    assert_eq!(Stored::plain(b"\xff\xfe\n\0\n").shown(&reader(TEXT), 99), ["0=\u{fffd}\u{fffd},3=\0"]);
     assert_eq!(Stored::plain(b"\xff\xfe\x0a\x4e").shown(&reader(TEXT), 99), ["0=上"]);
 }
 

@@ -71,7 +71,16 @@ impl Search<'_> {
         let overflow = format!("_bisect-{}.in", self.task.attempt.id(&self.task.job.events.label.id));
         let mut feed = |sink: &mut dyn RecordSink| evidence.replay(input, sink);
         match self.stages.replay(self.chain, &failure.stage, evidence.schema, &mut feed, &overflow) {
-            Ok(command) => text.extend(command.map(|command| format!("\n  to reproduce it:\n    {command}"))),
+            Ok(Some(replay)) => {
+                text.extend(replay.saved.map(|file| {
+                    format!(
+                        "\n  that input is too long to show, so it is in {}, for you to remove",
+                        file.display()
+                    )
+                }));
+                text.push_str(&format!("\n  to reproduce it:\n    {}", replay.command));
+            }
+            Ok(None) => {}
             Err(error) => text.push_str(&format!("\n  there is no command to reproduce it: {error}")),
         }
         Ok(Error::refused(text))

@@ -103,7 +103,7 @@ impl Observer for Log {
                 }
             }
             Event::TaskFailed { error: Error::Cancelled, .. } => {}
-            Event::TaskFailed { attempt, error, will_retry: true } => {
+            Event::TaskFailed { attempt, error, will_retry: true, .. } => {
                 self.attempt_failed(&job.id, *attempt, error)
             }
             Event::TaskFailed { attempt, .. } => state.culprit = state.culprit.or(Some(*attempt)),

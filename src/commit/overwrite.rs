@@ -21,6 +21,7 @@ pub fn check(output: &Location, settings: &Settings, inputs: &Inputs) -> Result<
         ("a stage's file", local(words.map(|word| dir.join(word)).filter(|path| path.is_file()).collect())),
         ("the -conf file", local(settings.job.conf.iter().map(|path| dir.join(path)).collect())),
         ("the -keep folder", local(settings.job.keep.iter().map(|path| dir.join(path)).collect())),
+        ("the temporary folder", local(Vec::from_iter(std::path::absolute(std::env::temp_dir())))),
         ("the home folder", local(Vec::from_iter(std::env::home_dir()))),
     ];
     for (what, locations) in needed {

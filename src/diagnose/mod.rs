@@ -11,7 +11,7 @@ use trials::{Assumption, Trial};
 
 use crate::error::{Error, Result};
 use crate::job::Job;
-use crate::runner::Engine;
+use crate::runner::{Engine, Plan, Splits};
 
 /// A difference must come this many times more, and the job as given must stay the same as often.
 const CONFIRMATIONS: usize = 4;
@@ -30,9 +30,16 @@ impl Subject {
         let mut tried = Vec::new();
         // Last first, since varying a job also varies the files that later ones read.
         for (step, job) in self.jobs().enumerate().rev() {
-            let mut trials = trials::of(&self.plan(engine, job).await?);
+            let given = self.plan(engine, job).await?;
+            let mut trials = trials::of(&given);
             trials.retain(|trial| !(fixed_reducers && trial.assumption == Assumption::Reducers));
             for trial in &trials {
+                // Input that cannot be cut, such as a `.gz`, says nothing about split boundaries.
+                if trial.assumption == Assumption::Splits
+                    && has_same_splits(&self.plan(engine, &trial.job).await?, &given)
+                {
+                    continue;
+                }
                 if let Some(broken) = self.judge(engine, step, job, trial).await? {
                     return Ok(Verdict::Broken(broken));
                 }
@@ -87,4 +94,8 @@ impl Subject {
             }
         }
     }
+}
+
+fn has_same_splits(one: &Plan, other: &Plan) -> bool {
+    matches!((&one.splits, &other.splits), (Splits::Known(one), Splits::Known(other)) if one == other)
 }

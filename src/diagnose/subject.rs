@@ -13,7 +13,7 @@ use crate::format::kind::quoted;
 use crate::format::output::OutputFormat;
 use crate::format::source::Source;
 use crate::job::{Job, Settings};
-use crate::runner::{Engine, Plan};
+use crate::runner::{Engine, Plan, blocking};
 use crate::storage::{Location, OwnedDir, Stdin, remove_all};
 
 /// Dropping it removes all that its runs wrote.
@@ -186,8 +186,4 @@ fn link_parts(output: &Output, folder: &Path) -> io::Result<()> {
         fs::hard_link(output.folder.join(&part), link)?;
     }
     Ok(())
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Failed(error.to_string()))?
 }

@@ -75,7 +75,7 @@ impl Chain {
         };
         let mut encoding = encoding(properties, "map")?;
         if matches!(encoding, Encoding::Pairs(_))
-            && properties.flag("stream.map.input.ignoreKey")?.unwrap_or(hides_keys)
+            && properties.flag("stream.map.input.ignoreKey").unwrap_or(hides_keys)
         {
             encoding = Encoding::Values;
         }

@@ -115,7 +115,7 @@ fn xml(properties: &Properties) -> Result<InputFormat> {
     if !["StreamXmlRecordReader", "StreamXmlRecord"].contains(&simple(&class)) {
         return Err(unsupported("-inputreader", &class, &["StreamXmlRecordReader"]));
     }
-    if properties.is_on("stream.recordreader.slowmatch")? {
+    if properties.is_on("stream.recordreader.slowmatch") {
         return Err(Error::refused("-inputreader slowmatch=true is not supported: the marks are plain text"));
     }
     match ["begin", "end"].map(|mark| properties.given(&format!("stream.recordreader.{mark}"))) {
@@ -132,7 +132,7 @@ pub fn output(job: &Job, properties: &Properties) -> Result<(OutputFormat, Optio
         ["GzipCodec", "BZip2Codec", "DefaultCodec", "ZStandardCodec", "SnappyCodec", "Lz4Codec"];
     const FORMATS: [&str; 3] = ["TextOutputFormat", "SequenceFileOutputFormat", "NullOutputFormat"];
     let mut codec = None;
-    if properties.is_on("mapreduce.output.fileoutputformat.compress")? {
+    if properties.is_on("mapreduce.output.fileoutputformat.compress") {
         let class = properties.text(CODEC).unwrap_or_default();
         codec = Some(Codec::from_class(&class).ok_or_else(|| unsupported("the codec", &class, &CODECS))?);
     }

@@ -40,6 +40,13 @@ impl CommandLine {
         std::iter::once(&self.program).chain(&self.args)
     }
 
+    /// The words that may name files, with those of `sh -c '...'` taken apart.
+    pub fn inner_words(&self) -> impl Iterator<Item = &OsStr> {
+        self.words()
+            .flat_map(|word| word.as_bytes().split(|byte| b" |;&<>".contains(byte)))
+            .map(OsStr::from_bytes)
+    }
+
     /// The command's only word, which may name a Java class.
     pub fn single_word(&self) -> Option<&str> {
         self.program.to_str().filter(|_| self.args.is_empty())

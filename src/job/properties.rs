@@ -119,13 +119,13 @@ impl Properties {
     }
 
     /// As in Hadoop, any other word than `true` and `false` means the default. `vet` warns of it.
-    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
+    pub fn flag(&self, name: &str) -> Option<bool> {
         let default = || property_table::find(name)?.default.parse().ok();
-        Ok(boolean(self.bytes(name)).or_else(default))
+        boolean(self.bytes(name)).or_else(default)
     }
 
-    pub fn is_on(&self, name: &str) -> Result<bool> {
-        Ok(self.flag(name)? == Some(true))
+    pub fn is_on(&self, name: &str) -> bool {
+        self.flag(name) == Some(true)
     }
 
     /// Refuses what would change the result, and returns warnings about what will have no effect.

@@ -111,7 +111,7 @@ impl Settings {
             output: job.output.as_ref().map(|path| paths.locate(path.as_bytes())).transpose()?,
             output_format,
             output_codec,
-            marks_success: properties.is_on("mapreduce.fileoutputcommitter.marksuccessfuljobs")?,
+            marks_success: properties.is_on("mapreduce.fileoutputcommitter.marksuccessfuljobs"),
             syncs_output: properties.parsed("streamrun.output.sync", sync_choice)?.flatten(),
             shipments,
             cmdenv: job.cmdenv.iter().map(expand).collect::<Result<_>>()?,
@@ -121,7 +121,7 @@ impl Settings {
                 .number::<i64>("mapreduce.task.timeout")?
                 .filter(|millis| *millis > 0)
                 .map(|millis| Duration::from_millis(millis as u64)),
-            exit_status_matters: properties.is_on("stream.non.zero.exit.is.failure")?,
+            exit_status_matters: properties.is_on("stream.non.zero.exit.is.failure"),
             max_counters: properties.number("mapreduce.job.counters.max")?.unwrap_or(usize::MAX),
             job: job.clone(),
             properties,
@@ -147,6 +147,8 @@ impl Settings {
         let job = &self.job;
         let keys_are_offsets =
             self.map.links.is_empty() && matches!(self.reader.format, InputFormat::Text { .. });
+        let kept = job.keep.as_ref().map(|keep| self.paths.dir.join(keep));
+        let output = self.output.as_ref().and_then(|output| output.as_local());
         let cause = if self.reducers > MAX_REDUCERS {
             "the number of reducers is over the limit of 1,000,000"
         } else if job.max_record.is_some_and(|limit| limit > HIGHEST_MAX_RECORD) {
@@ -157,6 +159,8 @@ impl Settings {
             "-outputByKey needs -output"
         } else if self.output.is_none() && job.skip_bad.is_some() {
             "-skipBad needs -output, where it saves the lines that it leaves out"
+        } else if kept.zip(output).is_some_and(|(kept, output)| kept.starts_with(output)) {
+            "the -keep folder cannot be in the output, which appears only on success; name another"
         } else if self.properties.given("mapreduce.input.fileinputformat.inputdir").is_some() {
             "mapreduce.input.fileinputformat.inputdir is not supported: name those paths with -input"
         } else if self.properties.given("mapreduce.job.working.dir").is_some() {

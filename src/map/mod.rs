@@ -9,14 +9,14 @@ mod runs;
 mod skip;
 
 use std::os::unix::ffi::OsStrExt;
-use std::thread;
+use std::{fs, thread};
 
 pub use feed::read_piece;
 use runs::{RunMaker, sort_into};
 pub use skip::{check_skip_limit, check_some_input_is_left};
 
 use crate::bisect;
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::format::record::RecordSink;
 use crate::job::Partitioner;
 use crate::plan::Split;
@@ -40,11 +40,22 @@ pub fn run(task: &Task<'_>, splits: &[Split]) -> Result<TaskOutcome> {
 fn run_without(task: &Task<'_>, splits: &[Split], bad: &[u64]) -> Result<TaskOutcome> {
     let mut outcome = match splits {
         [split] if task.job.settings.reducers == 0 => write_part(task, split, bad)?,
-        [first, ..] => sort_output(task, splits, bad, &stages_for(task, first))?,
+        [first, ..] => with_side_folder(task, || sort_output(task, splits, bad, &stages_for(task, first)))?,
         [] => TaskOutcome::default(),
     };
     outcome.report.input_bytes = splits.iter().map(Split::length).sum();
     Ok(outcome)
+}
+
+/// A mapper that writes no part may still write side files. An unused folder is not passed on.
+fn with_side_folder<T>(task: &Task<'_>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if task.job.settings.output.is_none() {
+        return work();
+    }
+    fs::create_dir_all(&task.folder).context(|| format!("cannot make {}", task.folder.display()))?;
+    let done = work();
+    let _ = fs::remove_dir(&task.folder);
+    done
 }
 
 fn write_part(task: &Task<'_>, split: &Split, bad: &[u64]) -> Result<TaskOutcome> {

@@ -26,8 +26,8 @@ pub fn list_inputs(settings: &Settings, stores: &Stores) -> Result<Inputs> {
     let mut lister = Lister {
         settings,
         stores,
-        recursive: settings.properties.is_on(RECURSIVE)?,
-        ignore_subfolders: settings.properties.is_on(IGNORE_SUBFOLDERS)?,
+        recursive: settings.properties.is_on(RECURSIVE),
+        ignore_subfolders: settings.properties.is_on(IGNORE_SUBFOLDERS),
         filter: filter.transpose().context(|| "-inputFilter".into())?,
         inputs: Inputs::default(),
     };
@@ -80,6 +80,8 @@ impl Lister<'_> {
         }
         let cause = if any_exists {
             "gives no input: names that start with _ or . are skipped, as in Hadoop; rename it, or read it from stdin".into()
+        } else if pattern == b"-" {
+            "does not exist; to read stdin, leave out -input".into()
         } else if glob::is_pattern(pattern) {
             "matches no file".into()
         } else {

@@ -61,6 +61,11 @@ pub fn dispatch(name: &str, mut args: &[OsString]) -> Request {
             ),
         ),
         ("hadoop" | "mapred", Some("job"), [action, id]) if action == "-kill" => kill(&id.to_string_lossy()),
+        ("hadoop" | "hdfs", Some("dfsadmin"), [topic, action])
+            if topic == "-safemode" && ["leave", "wait", "get"].iter().any(|known| action == known) =>
+        {
+            say(0, "Safe mode is OFF")
+        }
         _ => complain(
             FAILED,
             format_args!("{name}: this use of `{}' is not supported\n{}", command.display(), usage(name)),

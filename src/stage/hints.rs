@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use nix::sys::signal::Signal;
 
 use super::chain::Stages;
-use super::program::{Bundled, Program, crlf_cure, has_crlf, missing_env_interpreter, near_file};
+use super::program::{
+    Bundled, Program, crlf_cure, has_crlf, is_executable, missing_env_interpreter, near_file,
+};
 use crate::error::Ending;
 use crate::events::Event;
 use crate::job::{Chain, CommandLine};
@@ -38,7 +40,7 @@ pub fn hints(suspect: &Suspect<'_>, ending: &Ending) -> Vec<String> {
         Ending::Signal(15) | Ending::Status(143) => hints.push(
             "another program sent it SIGTERM, such as a scheduler at its time or memory limit; it was not mapreduce.task.timeout".into(),
         ),
-        Ending::Status(1) if name.ends_with("grep") && stderr.is_empty() => hints.push(
+        Ending::Status(1) if ends_with_grep(command) && stderr.is_empty() => hints.push(
             "grep exits 1 when a split has no match; allow that with -D stream.non.zero.exit.is.failure=false, or filter with awk '/PATTERN/'".into(),
         ),
         Ending::Status(127) => hints.extend(folders.first().and_then(|dir| missing_env_interpreter(&dir.join(&program.path)))),
@@ -48,8 +50,11 @@ pub fn hints(suspect: &Suspect<'_>, ending: &Ending) -> Vec<String> {
         hints.push(MEMORY.into());
     }
     hints.extend(
-        operators(command).find(|operator| !operator.is_value(folders)).map(|operator| operator.cure()),
+        operators(command)
+            .find(|operator| !operator.is_value(folders))
+            .map(|operator| shell_cure(operator.text)),
     );
+    hints.extend(glued_operator(suspect).map(|operator| shell_cure(&operator.to_string())));
     if matches!(ending, Ending::Status(126 | 127)) {
         hints.extend(unrunnable_script(suspect));
     }
@@ -73,6 +78,28 @@ pub fn hints(suspect: &Suspect<'_>, ending: &Ending) -> Vec<String> {
     hints
 }
 
+/// Whether the exit status is that of `grep`, alone or at the end of `sh -c '... | grep'`.
+fn ends_with_grep(command: &CommandLine) -> bool {
+    let is_grep = |word: &OsStr| word.as_bytes().ends_with(b"grep");
+    match &command.args[..] {
+        [flag, script] if flag == "-c" && command.program.as_bytes().ends_with(b"sh") => {
+            let script = script.to_string_lossy();
+            let last = script.rsplit("| ").next().and_then(|last| last.split_whitespace().next());
+            last.is_some_and(|word| is_grep(word.as_ref()))
+        }
+        _ => is_grep(&command.program),
+    }
+}
+
+/// The operator in an argument such as `map.py|sort`, which the stage took for a file's name.
+fn glued_operator(suspect: &Suspect<'_>) -> Option<char> {
+    suspect.command.args.iter().filter_map(|word| word.to_str()).find_map(|word| {
+        let (file, rest) = word.split_at(word.find(['|', '>', '<', ';'])?);
+        let is_file = suspect.folders.iter().any(|folder| folder.join(file).is_file());
+        rest.chars().next().filter(|_| is_file && suspect.stderr.iter().any(|line| line.contains(word)))
+    })
+}
+
 /// Explains an argument that the stage complains of, and that is no file.
 fn missing_file(suspect: &Suspect<'_>) -> Option<String> {
     let start = suspect.folders.last()?;
@@ -82,35 +109,30 @@ fn missing_file(suspect: &Suspect<'_>) -> Option<String> {
             && !start.join(word).exists()
             && suspect.stderr.iter().any(|line| line.contains(&*text))
     };
-    match words(suspect.command).find(is_missing) {
+    match suspect.command.inner_words().skip(1).find(is_missing) {
         Some(word) => Some(format!("there is no {} in {}{}", word.display(), start.display(), near_file(word, suspect.folders))),
         None => (suspect.folders.len() > 1)
             .then(|| "this job ships files, so its stages run in folders that hold only those; ship the missing one with -file".into()),
     }
 }
 
-/// A command's arguments, with those of `sh -c '...'` taken apart.
-fn words(command: &CommandLine) -> impl Iterator<Item = &OsStr> {
-    command
-        .args
-        .iter()
-        .flat_map(|word| word.as_bytes().split(|byte| b" |;&<>".contains(byte)))
-        .map(OsStr::from_bytes)
-}
-
 /// The program and the arguments that are files in the stage's folder, with their paths.
 fn named_files<'a>(suspect: &Suspect<'a>) -> impl Iterator<Item = (&'a OsStr, PathBuf)> {
     let Suspect { command, folders, .. } = *suspect;
-    let all = [command.program.as_os_str()].into_iter().chain(words(command));
+    let all = [command.program.as_os_str()].into_iter().chain(command.inner_words().skip(1));
     all.filter_map(move |word| Some((word, folders.first()?.join(word)))).filter(|(_, path)| path.is_file())
 }
 
 /// Why a shell could not run a script that the command names.
 fn unrunnable_script(suspect: &Suspect<'_>) -> Option<String> {
-    let is_named = |word: &OsStr| suspect.stderr.iter().any(|line| line.contains(&*word.to_string_lossy()));
+    // A shell that is reading the script puts its name before every complaint.
+    let is_denied = |word: &OsStr| {
+        let mut denials = suspect.stderr.iter().filter(|line| line.contains("Permission denied"));
+        denials.any(|line| line.contains(&*word.to_string_lossy()))
+    };
     named_files(suspect).filter(|(word, _)| **word != suspect.command.program).find_map(|(word, path)| {
         match Program::find(word, suspect.folders, &Bundled::default()) {
-            Err(cause) if is_named(word) || has_crlf(&path) => {
+            Err(cause) if is_denied(word) || is_executable(&path) => {
                 Some(format!("{} cannot run: {cause}", word.display()))
             }
             Err(_) => None,
@@ -130,7 +152,7 @@ impl Stages<'_> {
             let is_stray =
                 |operator: &Operator<'_>| operator.joins_commands(&folders) || operator.redirects();
             if let Some(operator) = operators(&link.command).find(is_stray) {
-                self.emit(Event::Warning(format!("{}: {}", link.stage, operator.cure())));
+                self.emit(Event::Warning(format!("{}: {}", link.stage, shell_cure(operator.text))));
             }
         }
     }
@@ -172,11 +194,10 @@ impl Operator<'_> {
             && ["|", ";"].contains(&self.text)
             && !self.joins_commands(folders)
     }
+}
 
-    fn cure(&self) -> String {
-        let operator = self.text;
-        format!(
-            "no shell runs the command, so {operator} was passed as an argument; write sh -c 'A {operator} B', or chain stages with a repeated -mapper"
-        )
-    }
+fn shell_cure(operator: &str) -> String {
+    format!(
+        "no shell runs the command, so {operator} was passed as an argument; write sh -c 'A {operator} B', or chain stages with a repeated -mapper"
+    )
 }

@@ -1,7 +1,7 @@
 //! All that a job's stages need in order to start, worked out once.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::environment::{self, Variables};
 use super::hints::{Suspect, hints};
-use super::program::{Bundled, Program};
+use super::program::{Bundled, Program, is_executable};
 use super::workdirs::{Lease, Workdirs};
 use crate::error::{Ending, Error, Result, StageFailure};
 use crate::events::Phase;
@@ -49,7 +49,7 @@ impl Launcher {
                 workdirs.make_runnable(&folders[0].join(word));
             }
             if !programs.contains_key(word) {
-                let found = Program::find(word, &folders, bundled);
+                let found = Program::find(shipped_copy(word, &settings).unwrap_or(word), &folders, bundled);
                 programs.insert(
                     word.clone(),
                     found.map_err(|cause| failure(link, "", Ending::NotStarted(cause)))?,
@@ -102,6 +102,10 @@ impl Launcher {
         }
         if lease.is_some() || self.settings.job.dir.is_some() {
             command.current_dir(folder).env("PWD", folder);
+            let temporary = std::env::temp_dir();
+            if temporary.is_relative() {
+                command.envs(std::path::absolute(temporary).map(|whole| ("TMPDIR", whole)));
+            }
         }
         let variables =
             self.exported.iter().chain(task).chain(self.overrides.get(&phase).into_iter().flatten());
@@ -130,6 +134,15 @@ impl Launcher {
         let hints = self.program(link).map(|program| hints(&suspect(program), &ending)).unwrap_or_default();
         StageFailure { hints, stderr, ..failure(link, input, ending) }.into()
     }
+}
+
+/// The name of the shipped copy of a program that is given by its local path and has no run bit there.
+fn shipped_copy<'a>(word: &OsStr, settings: &'a Settings) -> Option<&'a OsStr> {
+    let path = settings.paths.dir.join(word).canonicalize().ok().filter(|path| !is_executable(path))?;
+    let is_it = |source: &Path| source.canonicalize().is_ok_and(|real| real == path);
+    let mut files = settings.shipments.iter().filter(|shipment| !shipment.is_archive);
+    let shipment = files.find(|shipment| shipment.source.as_local().is_some_and(is_it))?;
+    matches!(word.as_bytes(), [b'/', ..] | [b'.', b'.', b'/', ..]).then(|| shipment.name.as_ref())
 }
 
 pub(super) fn failure(link: &Link, input: &str, ending: Ending) -> StageFailure {

@@ -46,9 +46,12 @@ impl Program {
                     shell_word(word)
                 ));
             }
+            (None, _) if folders.iter().any(|folder| folder.join(word).is_dir()) => {
+                return Err(format!("{} is a folder, not a program", word.display()));
+            }
             (None, _) => return Err(not_found(word, folders, bundled)),
         };
-        let needs_shell = inspect(&path, word)?;
+        let needs_shell = inspect(&path, word, folders)?;
         let inside = folders
             .first()
             .filter(|_| Path::new(word).is_relative())
@@ -74,7 +77,7 @@ pub fn is_executable(path: &Path) -> bool {
     access(path, AccessFlags::X_OK).is_ok() && path.is_file()
 }
 
-pub fn on_path(name: &OsStr) -> Option<PathBuf> {
+fn on_path(name: &OsStr) -> Option<PathBuf> {
     let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
     let found =
         std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| is_executable(path));
@@ -124,7 +127,7 @@ fn python3_advice(interpreter: &str) -> String {
 }
 
 /// Checks a script's first line. Returns whether it is a script that has no `#!` line.
-fn inspect(path: &Path, word: &OsStr) -> Result<bool, String> {
+fn inspect(path: &Path, word: &OsStr, folders: &[&Path]) -> Result<bool, String> {
     let mut head = Vec::with_capacity(256);
     if File::open(path).and_then(|file| file.take(256).read_to_end(&mut head)).is_err() {
         return Ok(false);
@@ -154,6 +157,9 @@ fn inspect(path: &Path, word: &OsStr) -> Result<bool, String> {
                 python3_advice(interpreter)
             ))
         }
+        Some(interpreter) if !folders.iter().any(|folder| folder.join(interpreter).exists()) => Err(format!(
+            "the interpreter {interpreter} in the #! line of {name} is not sought on PATH; write #!/usr/bin/env {interpreter}"
+        )),
         _ => Ok(false),
     }
 }

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use memchr::memmem;
@@ -23,9 +23,15 @@ const LONGEST_INLINE: usize = 8 << 10;
 const LONGEST_SCRIPT: u64 = 1 << 20;
 const SECRET_WORDS: [&str; 5] = ["SECRET", "TOKEN", "PASSW", "CREDENTIAL", "_KEY"];
 
+pub struct Replay {
+    pub command: String,
+    /// The file that holds the command's input, if that is too long to show.
+    pub saved: Option<PathBuf>,
+}
+
 impl Stages<'_> {
     /// A command that sends the records of `feed` through `chain` as far as `stage`, unless that is a built-in
-    /// class. Long input is saved in the job's folder as `overflow`.
+    /// class. Long input is saved as `overflow`, in the `-keep` folder or else the job's.
     pub fn replay(
         &self,
         chain: &Chain,
@@ -33,7 +39,7 @@ impl Stages<'_> {
         schema: Schema,
         feed: Feed<'_>,
         overflow: &str,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Replay>> {
         let end = chain.links.iter().position(|link| link.stage == stage).map_or(0, |index| index + 1);
         let links = &chain.links[..end];
         let start =
@@ -56,22 +62,27 @@ impl Stages<'_> {
             sink.out.flush()
         };
         let settings = &self.launcher.settings;
+        let mut saved = None;
         let mut inline = io::Cursor::new([0; LONGEST_INLINE]);
         let source = if write_to(&mut inline).is_ok() {
             format!("printf '{}'", printf_format(&inline.get_ref()[..inline.position() as usize]))
         } else {
-            let file = File::create_new(settings.paths.dir.join(overflow));
-            file.and_then(|file| write_to(&mut BufWriter::new(file)))
-                .context(|| format!("cannot write {overflow}"))?;
-            format!("cat {overflow}")
+            let name = settings.job.keep.as_ref().map_or(Path::new(""), Path::new).join(overflow);
+            File::create_new(settings.paths.dir.join(&name))
+                .and_then(|file| write_to(&mut BufWriter::new(file)))
+                .context(|| format!("cannot write {}", name.display()))?;
+            let command = format!("cat {}", shell_word(&name));
+            saved = Some(name);
+            command
         };
         let commands = processes.iter().map(|link| self.shell_command(link)).collect::<Result<Vec<_>>>()?;
         let pipeline = format!("{source} | {}", commands.join(" | "));
         let is_elsewhere = !std::env::current_dir().is_ok_and(|here| here == settings.paths.dir);
-        Ok(Some(match is_elsewhere {
+        let command = match is_elsewhere {
             true => format!("(cd {} && {pipeline})", shell_word(&settings.paths.dir)),
             false => pipeline,
-        }))
+        };
+        Ok(Some(Replay { command, saved }))
     }
 
     fn shell_command(&self, link: &Link) -> Result<String> {

@@ -14,10 +14,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::archive;
-use super::program::near_file;
+use super::program::{first_line, is_executable, near_file};
 use crate::error::{Context, Error, Result};
 use crate::job::{Settings, Shipment};
 use crate::storage::{OwnedDir, Stores, remove_all};
+
+const SCRIPTS: [&str; 12] = ["py", "sh", "rb", "pl", "js", "mjs", "ts", "php", "lua", "jl", "R", "jar"];
 
 enum Content {
     Folder,
@@ -76,11 +78,8 @@ impl Workdirs {
             pool.add_shipment(index, shipment, stores)
                 .context(|| format!("cannot ship {}", settings.paths.show(&shipment.source)))?;
         }
-        for link in settings.processes() {
-            // The words of `sh -c '...'` count too.
-            let words =
-                link.command.words().flat_map(|word| word.as_bytes().split(|byte| b" |;&<>".contains(byte)));
-            words.for_each(|word| pool.add_named_file(Path::new(OsStr::from_bytes(word)), settings));
+        for word in settings.processes().flat_map(|link| link.command.inner_words()) {
+            pool.add_named_file(Path::new(word), settings);
         }
         Ok(pool)
     }
@@ -145,14 +144,17 @@ impl Workdirs {
         if !original.is_file() || name.ancestors().any(is_taken) {
             return;
         }
-        let target =
-            match settings.shipments.iter().find(|shipment| shipment.source.as_local() == Some(&original)) {
-                Some(shipment) => {
-                    name.components().skip(1).map(|_| "..").collect::<PathBuf>().join(&shipment.name)
-                }
-                None => original,
-            };
-        self.add(name, Content::LinkTo(target));
+        let shipped =
+            settings.shipments.iter().find(|shipment| shipment.source.as_local() == Some(&original));
+        let content = match shipped {
+            Some(shipment) => Content::LinkTo(
+                name.components().skip(1).map(|_| "..").collect::<PathBuf>().join(&shipment.name),
+            ),
+            None if is_program(&original) => Content::LinkTo(original),
+            // Through a link, a stage's scratch file would overwrite the user's file of that name.
+            None => Content::CopyOf(original),
+        };
+        self.add(name, content);
     }
 
     fn add(&mut self, name: PathBuf, content: Content) {
@@ -185,6 +187,8 @@ impl Workdirs {
 
     fn restore(&self, folder: &mut Folder) -> io::Result<()> {
         fs::create_dir_all(&folder.path)?;
+        // The last stage may have made it read-only.
+        fs::set_permissions(&folder.path, PermissionsExt::from_mode(0o755))?;
         let mut intact = HashMap::new();
         let mut pending = vec![PathBuf::new()];
         while let Some(inner) = pending.pop() {
@@ -221,6 +225,14 @@ fn copy(source: &Path, to: &Path) -> io::Result<()> {
     fs::set_permissions(to, PermissionsExt::from_mode(0o755))?;
     // With the original's time, even a write in this very clock tick changes the stamp.
     File::open(to)?.set_modified(fs::metadata(source)?.modified()?)
+}
+
+/// A program must stay where it is, since it finds its modules and libraries beside its real path.
+/// So must a file that cannot be read, and so cannot be copied.
+fn is_program(path: &Path) -> bool {
+    is_executable(path)
+        || path.extension().is_some_and(|extension| SCRIPTS.iter().any(|known| extension == *known))
+        || first_line(path).is_none_or(|line| line.starts_with("#!"))
 }
 
 fn is_staging(name: &OsStr) -> bool {

@@ -37,3 +37,10 @@ fn keep_holds_the_failed_run_and_no_probe() {
     assert_eq!(sandbox.names("kept/map-00000"), ["mapper.in", "mapper.out"]);
     assert_eq!(sandbox.read("kept/map-00000/mapper.in"), numbered(9, &[7]));
 }
+
+#[test]
+fn keep_is_refused_within_the_output() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("streamrun -mapper cat -output out -keep ./out/kept").fails(&["-keep", "in the output"]);
+    assert!(sandbox.names("").is_empty());
+}

@@ -427,3 +427,17 @@ fn kill_ends_a_running_job_and_no_other_process() {
     assert_eq!(site.run(&kill), (255, format!("Could not find job {ID}\n"), String::new()));
     assert!(site.run("mapred job -kill ../input/local").2.contains("an id looks like"));
 }
+
+#[test]
+fn the_upkeep_that_scripts_do_on_a_cluster_passes() {
+    let site = Site::new();
+    for line in ["-setrep -w 2 /d", "-expunge", "-touch /d/part-00000 /d/new /d", "-touch -c /d/none"] {
+        assert_eq!(site.run(&format!("hadoop fs {line}")), (0, String::new(), String::new()), "{line}");
+    }
+    assert_eq!(site.names("hdfs/d"), ["_SUCCESS", "new", "part-00000", "part-00001"]);
+    assert_eq!(site.read("hdfs/d/part-00000"), "a\t1\n");
+    assert_eq!(site.run("hadoop fs -setrep 2 /none").0, 1);
+    assert_eq!(site.run("hadoop fs -setrep /d /d").0, 255);
+    assert_eq!(site.run("hdfs dfsadmin -safemode leave").1, "Safe mode is OFF\n");
+    assert_eq!(site.run("hdfs dfsadmin -safemode enter").0, 1);
+}

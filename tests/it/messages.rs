@@ -77,7 +77,8 @@ fn windows_line_endings_are_named() {
         assert!(!sandbox.path("out").exists());
     }
     sandbox.write("map.sh", "cat\r\n");
-    job(&sandbox, "-mapper 'sh map.sh'").fails(&["map.sh has Windows line endings"]);
+    let ran = job(&sandbox, "-mapper 'sh map.sh'").fails(&["map.sh has Windows line endings"]);
+    assert!(!ran.stderr.contains("run bit"), "{}", ran.stderr);
 }
 
 #[test]
@@ -88,6 +89,7 @@ fn a_wrong_first_line_is_named() {
         ("map", "print(1)\n", "has no #! line"),
         ("map", "#!/no/such/python\n", "the interpreter /no/such/python"),
         ("map", "#!/usr/bin/env no-such-python\n", "the interpreter no-such-python"),
+        ("map", "#!python3\n", "write #!/usr/bin/env python3"),
         ("map", "\u{feff}#!/bin/sh\n", "byte-order mark"),
     ] {
         executable(&sandbox, name, text);
@@ -121,7 +123,7 @@ fn a_shipped_module_imports() {
 #[test]
 fn a_shell_operator_is_shown_its_shell() {
     let sandbox = sandbox();
-    for command in ["cat | sort", "cat > copy", "cat|sort", "sort -r | uniq"] {
+    for command in ["cat | sort", "cat > copy", "cat|sort", "sort -r | uniq", "cat in|sort", "cat in>copy"] {
         job(&sandbox, &format!("-mapper '{command}'")).fails(&["sh -c '", "repeated -mapper"]);
     }
     sandbox.script("deaf", "cat");
@@ -135,6 +137,7 @@ fn a_shell_operator_is_shown_its_shell() {
 fn grep_with_no_match_is_explained() {
     let sandbox = sandbox();
     job(&sandbox, "-mapper 'grep z'").fails(&["no match", "stream.non.zero.exit.is.failure=false"]);
+    job(&sandbox, "-mapper \"sh -c 'sort | grep z'\"").fails(&["no match"]);
     job(&sandbox, "-mapper 'grep z' -D stream.non.zero.exit.is.failure=false").succeeds();
 }
 
@@ -202,4 +205,11 @@ fn a_chain_blames_the_stage_that_failed_first() {
         .fails(&["mapper 2 of 3 failed with exit status 7"]);
     job(&sandbox, "-mapper cat -reducer cat -postmapper dies")
         .fails(&["postmapper failed with exit status 7"]);
+}
+
+#[test]
+fn a_folder_is_no_program_and_a_dash_is_no_input() {
+    let sandbox = sandbox();
+    job(sandbox.write("map/main.py", ""), "-mapper ./map").fails(&["./map is a folder"]);
+    sandbox.sh("streamrun -input - -mapper cat").fails(&["to read stdin, leave out -input"]);
 }

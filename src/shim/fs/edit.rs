@@ -1,12 +1,13 @@
-//! `-mkdir`, `-touchz`, `-rm` and `-rmdir`.
+//! `-mkdir`, `-touch`, `-touchz`, `-setrep`, `-rm` and `-rmdir`.
 
 use std::io::ErrorKind;
+use std::num::NonZeroU16;
 use std::time::SystemTime;
 
 use nix::errno::Errno;
 
 use super::arguments::Arguments;
-use super::shell::{Outcome, Shell};
+use super::shell::{Failure, Outcome, Shell};
 
 pub fn mkdir(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     shell.each_place(args.operands, |place| {
@@ -28,6 +29,26 @@ pub fn touchz(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
         }
         Ok(place.open_to_append()?.set_modified(SystemTime::now()).map_err(|error| place.error(error))?)
     })
+}
+
+pub fn touch(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+    shell.each_place(args.operands, |place| {
+        let file = match place.find()? {
+            Some(_) => place.open()?,
+            None if args.has("-c") => return Ok(()),
+            None => place.open_to_append()?,
+        };
+        Ok(file.set_modified(SystemTime::now()).map_err(|error| place.error(error))?)
+    })
+}
+
+/// Every file has one replica whatever is asked, so this only checks its operands.
+pub fn setrep(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+    let (count, paths) = args.setting_and_paths();
+    if String::from_utf8_lossy(count).parse::<NonZeroU16>().is_err() {
+        return Err(Failure::Usage("replication must be a positive integer".into()));
+    }
+    shell.each_item(paths, |_, _| Ok(()))
 }
 
 pub fn rm(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {

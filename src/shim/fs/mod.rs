@@ -39,6 +39,7 @@ const COMMANDS: &[Command] = &[
     Command { names: &["count"], flags: "-q -h -v -x", operands: "[<path>] ...", run: sizes::count },
     Command { names: &["cp"], flags: "-f -p -d -t= -q=", operands: "<src> ... <dst>", run: transfer::cp },
     Command { names: &["du"], flags: "-s -h -v -x", operands: "[<path>] ...", run: sizes::du },
+    Command { names: &["expunge"], flags: "-immediate", operands: "", run: |_, _| Ok(()) },
     Command { names: &["get", "copyToLocal"], flags: "-f -p -crc -ignoreCrc -t= -q=", operands: "<src> ... [<localdst>]", run: transfer::get },
     Command { names: &["getmerge"], flags: "-nl -skip-empty-file", operands: "<src> ... <localdst>", run: transfer::getmerge },
     Command { names: &["head"], flags: "", operands: "<file>", run: read::head },
@@ -49,10 +50,12 @@ const COMMANDS: &[Command] = &[
     Command { names: &["put", "copyFromLocal"], flags: "-f -p -l -d -t= -q=", operands: "<localsrc> ... [<dst>]", run: transfer::put },
     Command { names: &["rm"], flags: "-f -r -R -skipTrash", operands: "<src> ...", run: edit::rm },
     Command { names: &["rmdir"], flags: "--ignore-fail-on-non-empty", operands: "<dir> ...", run: edit::rmdir },
+    Command { names: &["setrep"], flags: "-R -w", operands: "<rep> <path> ...", run: edit::setrep },
     Command { names: &["stat"], flags: "", operands: "[<format>] <path> ...", run: list::stat },
     Command { names: &["tail"], flags: "", operands: "<file>", run: read::tail },
     Command { names: &["test"], flags: "-e -d -f -s -z", operands: "<path>", run: list::test },
     Command { names: &["text"], flags: "-ignoreCrc", operands: "<src> ...", run: read::text },
+    Command { names: &["touch"], flags: "-c", operands: "<path> ...", run: edit::touch },
     Command { names: &["touchz"], flags: "", operands: "<path> ...", run: edit::touchz },
 ];
 
@@ -63,6 +66,8 @@ impl Command {
     fn usage(&self) -> String {
         let flags = self.flags.split_whitespace().map(|flag| format!(" [{}]", flag.replace('=', " <n>")));
         format!("-{}{} {}", self.names.join(" | -"), flags.collect::<String>(), self.operands)
+            .trim_end()
+            .into()
     }
 }
 

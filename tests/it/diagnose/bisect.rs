@@ -73,7 +73,10 @@ fn long_input_is_repeated_from_a_file() {
     sandbox.write("in", format!("a\n{} bad\n", "x".repeat(20_000))).script("picky", PICKY);
     let failed =
         sandbox.sh("streamrun -input in -mapper picky -bisect").fails(&["in:2: xxx", "cat _bisect-"]);
+    assert_eq!(reproduce(&sandbox, &failed.says(&["for you to remove"])).code, Some(3));
+    let failed = sandbox.sh("rm _bisect-*; streamrun -input in -mapper picky -bisect -keep 'my data'");
     assert_eq!(reproduce(&sandbox, &failed).code, Some(3));
+    assert_eq!(sandbox.names(""), ["in", "my data", "picky"]);
 }
 
 #[test]

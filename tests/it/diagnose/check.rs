@@ -106,3 +106,11 @@ fn a_flow_is_judged_by_its_results() {
         .says(&["job partial", "output of total"]);
     assert_eq!(sandbox.names(""), ["first", "flow.toml", "in", "mean", "sum", "words"]);
 }
+
+#[test]
+fn input_that_cannot_be_cut_earns_no_claim_about_splits() {
+    let sandbox = sandbox("a\nb\nc\n");
+    let verdict = |line| sandbox.sh(line).succeeds().stdout;
+    assert!(verdict("streamrun check -input in -mapper cat").contains("split"));
+    assert!(!verdict("gzip in; streamrun check -input in.gz -mapper cat").contains("split"));
+}

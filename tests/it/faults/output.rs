@@ -108,6 +108,9 @@ fn overwrite_refuses_what_the_job_needs_however_it_is_named() {
             .fails(&["-overwrite will not replace"]);
         assert_eq!(sandbox.read("data/deep/in"), "precious\n", "{flags}");
     }
+    sandbox
+        .sh("TMPDIR=data/deep streamrun -overwrite -mapper cat -input other -output data")
+        .fails(&["-overwrite will not replace", "the temporary folder"]);
     sandbox.sh("streamrun -overwrite -mapper cat -input link -output new/../data").fails(&["exists"]);
     assert_eq!(sandbox.read("data/deep/in"), "precious\n");
 }

@@ -87,3 +87,42 @@ fn a_missing_file_or_a_clash_of_names_is_refused() {
     job_in(&sandbox, "-input in -mapper cat -files 'none/*'").fails(&["none/*", "does not exist"]);
     job_in(&sandbox, "-input in -mapper cat -files one/f,two/f").fails(&["would both be shipped as f"]);
 }
+
+#[test]
+fn a_shipped_script_needs_no_run_bit_under_any_of_its_paths() {
+    let sandbox = sandbox();
+    sandbox.write("bin/map", "#!/bin/sh\ncat\n");
+    for path in ["bin/map", "$PWD/bin/map", "../work/bin/map"] {
+        job_in(&sandbox, &format!("-input in -file {path} -mapper {path}")).prints("a\t\n");
+    }
+    sandbox.sh("test ! -x bin/map").succeeds();
+}
+
+#[test]
+fn a_data_file_that_a_command_names_is_read_but_never_overwritten() {
+    let sandbox = sandbox();
+    sandbox.write("f", "").write("notes", "mine\n");
+    job_in(&sandbox, "-input in -file f -mapper \"sh -c 'cat notes; cat > notes'\"").prints("mine\t\n");
+    assert_eq!(sandbox.read("notes"), "mine\n");
+}
+
+#[test]
+fn a_script_that_is_not_shipped_imports_from_its_own_folder() {
+    let sandbox = sandbox();
+    sandbox.write("f", "").write("bin/map.py", "import helper\n").write("bin/helper.py", "print('found')\n");
+    job_in(&sandbox, "-input in -file f -mapper 'python3 bin/map.py'").prints("found\t\n");
+}
+
+#[test]
+fn a_relative_tmpdir_holds_in_a_private_folder() {
+    let sandbox = sandbox();
+    sandbox.sh("mkdir t; TMPDIR=t streamrun -input in -file in/a -mapper mktemp").succeeds();
+}
+
+#[test]
+fn the_folder_for_side_files_is_ready_for_a_mapper() {
+    let sandbox = sandbox();
+    sandbox.script("map", r#"cat > "${mapreduce_task_output_dir#file:}/side""#);
+    sandbox.sh("streamrun -input in -output out -mapper map -reducer cat").succeeds();
+    assert_eq!(sandbox.read("out/side"), "a\n");
+}

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 /// The group of the engine's own counters.
 pub const FRAMEWORK: &str = "Map-Reduce Framework";
 
+/// Totals by group and name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counters(BTreeMap<String, BTreeMap<String, i64>>);
 
@@ -17,7 +18,9 @@ impl Counters {
         // Stages report per record, so a known counter must cost no allocation.
         match self.0.get_mut(group).and_then(|names| names.get_mut(name)) {
             Some(total) => *total = total.saturating_add(amount),
-            None => drop(self.0.entry(group.into()).or_default().insert(name.into(), amount)),
+            None => {
+                self.0.entry(group.into()).or_default().insert(name.into(), amount);
+            }
         }
     }
 
@@ -44,7 +47,7 @@ impl Counters {
     }
 
     /// Fails if stages have made more than `limit` counters.
-    pub fn check_limit(&self, limit: usize) -> Result<()> {
+    pub(crate) fn check_limit(&self, limit: usize) -> Result<()> {
         let made: usize =
             self.groups().filter(|(group, _)| *group != FRAMEWORK).map(|(_, names)| names.len()).sum();
         if made > limit {

@@ -7,13 +7,16 @@ use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why a job did not finish. Its text is ready to be shown to a user.
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 pub enum Error {
     /// Running again would not help: the job's description or its input is at fault.
     #[error("{0}")]
     Refused(String),
+    /// The machine, a store or a cluster let the job down.
     #[error("{0}")]
     Failed(String),
+    /// One of the job's programs failed.
     #[error("{0}")]
     Stage(Box<StageFailure>),
     #[error("the job was interrupted")]
@@ -83,6 +86,7 @@ pub enum Ending {
     BadRecord(String),
 }
 
+/// Which stage failed, on what input, and how.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StageFailure {
     /// Such as `mapper` or `mapper 2 of 3`.

@@ -1,12 +1,15 @@
 //! What a running job tells whoever watches it.
 
+use std::collections::HashSet;
 use std::fmt;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::counters::Counters;
 use crate::error::Error;
+use crate::sync::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Phase {
@@ -85,6 +88,7 @@ pub struct TaskReport {
     pub hottest_keys: Vec<(Vec<u8>, u64)>,
 }
 
+/// One thing that happened in a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
     /// The job has passed its checks.
@@ -140,5 +144,31 @@ pub trait Observer: Send + Sync {
 impl<F: Fn(&JobLabel, &Event) + Send + Sync> Observer for F {
     fn event(&self, job: &JobLabel, event: &Event) {
         self(job, event);
+    }
+}
+
+/// Passes a job's events to its observer.
+#[doc(hidden)]
+#[derive(Clone)]
+pub struct Emitter {
+    pub label: JobLabel,
+    observer: Arc<dyn Observer>,
+    warned: Arc<Mutex<HashSet<String>>>,
+}
+
+impl Emitter {
+    pub fn new(label: JobLabel, observer: Arc<dyn Observer>) -> Self {
+        Self { label, observer, warned: Arc::default() }
+    }
+
+    pub fn emit(&self, event: Event) {
+        const MOST_WARNINGS: usize = 20;
+        if let Event::Warning(text) = &event {
+            let mut warned = lock(&self.warned);
+            if warned.len() >= MOST_WARNINGS || !warned.insert(text.clone()) {
+                return;
+            }
+        }
+        self.observer.event(&self.label, &event);
     }
 }

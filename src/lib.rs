@@ -1,8 +1,7 @@
 //! Hadoop Streaming with no JVM: any executables as mappers and reducers.
 //!
 //! ```
-//! use streamrun::job::CommandLine;
-//! use streamrun::{Engine, Job};
+//! use streamrun::{CommandLine, Engine, Job};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -22,31 +21,60 @@
 //! # }
 //! ```
 //!
-//! A record's path is [`job`], [`plan`], [`map`], [`shuffle`], [`reduce`], [`commit`]. The library never forks
-//! its caller, so it ends stages by their process groups alone; the command also guards against `kill -9`.
+//! A [`Job`] has a field for each of the command's flags. An [`Engine`] runs jobs within a [`Budget`], here or
+//! through another [`Runner`], and tells its [`events::Observer`] what happens.
+//!
+//! The library never forks its caller, so it ends stages by their process groups alone; the command also
+//! guards against `kill -9`.
+
+pub mod events;
 
 mod bisect;
-pub mod builtin;
-pub mod commit;
-pub mod counters;
-pub mod diagnose;
-pub mod error;
-pub mod events;
-pub mod flow;
-pub mod format;
-pub mod golden;
-pub mod job;
-pub mod map;
-pub mod plan;
-pub mod reduce;
-pub mod runner;
-pub mod shim;
-pub mod shuffle;
-pub mod stage;
-pub mod storage;
-pub mod sys;
-pub mod task;
+mod commit;
+mod map;
+mod reduce;
+mod task;
 
-pub use error::{Error, Result};
-pub use job::Job;
-pub use runner::Engine;
+// These are public for the command and the fuzz targets, and may change in any release.
+#[doc(hidden)]
+pub mod builtin;
+#[doc(hidden)]
+pub mod counters;
+#[doc(hidden)]
+pub mod diagnose;
+#[doc(hidden)]
+pub mod error;
+#[doc(hidden)]
+pub mod flow;
+#[doc(hidden)]
+pub mod format;
+#[doc(hidden)]
+pub mod golden;
+#[doc(hidden)]
+pub mod job;
+#[doc(hidden)]
+pub mod plan;
+#[doc(hidden)]
+pub mod runner;
+#[doc(hidden)]
+pub mod shim;
+#[doc(hidden)]
+pub mod shuffle;
+#[doc(hidden)]
+pub mod stage;
+#[doc(hidden)]
+pub mod storage;
+#[doc(hidden)]
+pub mod sync;
+#[doc(hidden)]
+pub mod sys;
+
+#[doc(inline)]
+pub use self::{
+    counters::Counters,
+    error::{Ending, Error, Result, StageFailure},
+    job::{CommandLine, Definition, Job, PartNames},
+    runner::{Engine, Runner, Slurm, Yarn},
+    shuffle::Budget,
+    stage::Bundled,
+};

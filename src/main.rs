@@ -7,7 +7,7 @@ mod mappers;
 use std::path::Path;
 use std::process::ExitCode;
 
-use streamrun::shim;
+use streamrun::{runner, shim};
 
 fn main() -> ExitCode {
     let mut args = std::env::args_os();
@@ -19,6 +19,11 @@ fn main() -> ExitCode {
     }
     if !shim::NAMES.contains(&&*name) {
         return cli::main(&args);
+    }
+    if std::env::var_os(runner::NEEDS_HADOOP).is_some() {
+        return cli::fail(format_args!(
+            "-runner yarn needs real Hadoop, but this `{name}` leads to streamrun's stand-in"
+        ));
     }
     match shim::dispatch(&name, &args) {
         shim::Request::Done(status) => ExitCode::from(status),

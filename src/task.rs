@@ -1,22 +1,23 @@
 //! What a task is told, what it runs in, and what it gives back. All but the context can cross to another host.
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::commit::{Destination, OrderedStdout};
-use crate::events::{Attempt, Event, JobLabel, Observer, Phase, TaskReport};
+pub use crate::events::Emitter;
+use crate::events::{Attempt, Event, Phase, TaskReport};
 use crate::format::kind::Schema;
 use crate::job::Settings;
 use crate::plan::Split;
 use crate::shuffle::{Budget, KeyRange, Run, RunStore, Sample, Segment};
 use crate::stage::{Launcher, Stages, Tally};
 use crate::storage::{Location, Stdin, Stores};
+use crate::sync::lock;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Work {
@@ -57,31 +58,6 @@ pub struct TaskOutcome {
     pub folder: Option<OsString>,
     /// A key that the mapper printed, if it printed no value at all.
     pub bare_key: Option<Vec<u8>>,
-}
-
-/// Passes a job's events to its observer.
-#[derive(Clone)]
-pub struct Emitter {
-    pub label: JobLabel,
-    observer: Arc<dyn Observer>,
-    warned: Arc<Mutex<HashSet<String>>>,
-}
-
-impl Emitter {
-    pub fn new(label: JobLabel, observer: Arc<dyn Observer>) -> Self {
-        Self { label, observer, warned: Arc::default() }
-    }
-
-    pub fn emit(&self, event: Event) {
-        const MOST_WARNINGS: usize = 20;
-        if let Event::Warning(text) = &event {
-            let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
-            if warned.len() >= MOST_WARNINGS || !warned.insert(text.clone()) {
-                return;
-            }
-        }
-        self.observer.event(&self.label, &event);
-    }
 }
 
 /// What the tasks of one job share within one process.
@@ -174,14 +150,14 @@ impl<'a> Task<'a> {
     }
 
     pub fn count(&self, name: &str, amount: u64) {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner).counters.count(name, amount);
+        lock(&self.tally).counters.count(name, amount);
     }
 
     /// Completes what the map or reduce step returned.
     pub fn finish(self, mut outcome: TaskOutcome) -> TaskOutcome {
-        let tally = self.tally.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let tally = std::mem::take(&mut *lock(&self.tally));
         (outcome.report.counters, outcome.report.stages) = (tally.counters, tally.stages);
-        outcome.folder = Path::exists(&self.folder).then(|| self.folder.into());
+        outcome.folder = self.folder.exists().then(|| self.folder.into());
         outcome
     }
 }

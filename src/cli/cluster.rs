@@ -1,16 +1,9 @@
-//! `-runner`, and the command that a cluster's nodes run.
+//! `-runner`, and the flags that go with it.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use streamrun::builtin::Role;
-use streamrun::error::Context;
-use streamrun::runner::{self, Runner, Slurm, Yarn};
-use streamrun::stage::Bundled;
-use streamrun::{Engine, Error, Result, storage, sys};
-
-use super::display;
+use streamrun::{Error, Result, Runner, Slurm, Yarn};
 
 const CLUSTERS: &str = "Clusters";
 
@@ -58,7 +51,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn apply(&self, engine: &mut Engine) -> Result<()> {
+    pub fn runner(&self) -> Result<Runner> {
         let of_slurm = [
             ("-slurmPartition", self.slurm_partition.is_some()),
             ("-slurmAccount", self.slurm_account.is_some()),
@@ -74,7 +67,7 @@ impl Flags {
         if self.streaming_jar.is_some() && self.runner != RunnerName::Yarn {
             return Err(Error::refused("-streamingJar needs -runner yarn"));
         }
-        engine.runner = match self.runner {
+        Ok(match self.runner {
             RunnerName::Yarn => Runner::Yarn(Yarn { streaming_jar: self.streaming_jar.clone() }),
             RunnerName::Local => Runner::Local,
             RunnerName::Slurm => Runner::Slurm(Slurm {
@@ -85,43 +78,6 @@ impl Flags {
                 jobs: self.slurm_jobs.map(|jobs| jobs as usize),
                 work_dir: self.work_dir.clone(),
             }),
-        };
-        Ok(())
+        })
     }
-}
-
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct TaskFlags {
-    #[command(subcommand)]
-    task: Task,
-}
-
-#[derive(clap::Subcommand)]
-enum Task {
-    /// Run one element of a batch
-    Slurm { folder: PathBuf, batch: usize, element: usize },
-    /// Be a Hadoop Streaming job's command
-    Yarn { chain: ChainName },
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum ChainName {
-    Map,
-    Combine,
-    Reduce,
-}
-
-pub fn run_task(TaskFlags { task }: TaskFlags) -> ExitCode {
-    let ran = sys::guard(storage::sweep).context(|| "cannot start the guard process".into()).and_then(|()| {
-        sys::tune_allocator();
-        let bundled = Bundled { executable: sys::own_program().ok(), names: Vec::new() };
-        match task {
-            Task::Slurm { folder, batch, element } => runner::run_element(&folder, batch, element, bundled),
-            Task::Yarn { chain: ChainName::Map } => runner::run_stage(Role::Mapper, &bundled),
-            Task::Yarn { chain: ChainName::Combine } => runner::run_stage(Role::Combiner, &bundled),
-            Task::Yarn { chain: ChainName::Reduce } => runner::run_stage(Role::Reducer, &bundled),
-        }
-    });
-    ran.map_or_else(display::fail, |()| ExitCode::SUCCESS)
 }

@@ -113,6 +113,9 @@ fn unknown(word: &str, guess: Option<String>, command: &Command) -> String {
     // Web pages and word processors turn a hyphen into a longer dash.
     let name = word.trim_start_matches(['-', '–', '—']);
     let flags = help::flags(command).filter_map(Arg::get_long);
+    // It is loose enough to take -overwrite for -report.
+    let start: String = name.to_lowercase().chars().take(4).collect();
+    let guess = guess.filter(|flag| flag.to_lowercase().trim_start_matches('-').starts_with(&start));
     let flag = nearest(name, flags).map(|name| format!("-{name}")).or(guess);
     let (what, near) = if name != word {
         ("unknown flag", flag)
@@ -138,6 +141,15 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
+
+    #[test]
+    fn only_a_flag_that_is_near_or_starts_alike_is_suggested() {
+        let root = crate::cli::Cli::command();
+        let message = |word, guess: &str| unknown(word, Some(guess.into()), &root);
+        assert_eq!(message("-colour", "-conf"), "unknown flag '-colour'");
+        assert!(message("-numReducers", "-numReduceTasks").ends_with("did you mean '-numReduceTasks'?"));
+        assert!(message("-ouptut", "-input").ends_with("did you mean '-output'?"));
+    }
 
     #[test]
     fn a_word_with_a_dash_is_a_value_unless_it_is_a_flag() {

@@ -39,7 +39,9 @@ pub fn run(Flags { job, dry_run, session }: Flags) -> ExitCode {
             dry_run::show(&engine, &job).await?;
         } else {
             let counters = engine.run(&job).await?;
-            job.output.iter().for_each(|_| display.counters(&counters));
+            if job.output.is_some() {
+                display.counters(&counters);
+            }
         }
         Ok(ExitCode::SUCCESS)
     })

@@ -1,4 +1,4 @@
-//! The command line. Nothing outside this folder knows of the terminal.
+//! The command line: flags, progress, reports and messages.
 
 mod check;
 mod cluster;
@@ -14,15 +14,17 @@ mod new;
 mod report;
 mod session;
 pub mod stand_in;
+mod task;
 mod test;
 mod text;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use clap::{Parser, Subcommand};
+pub use display::fail;
+use streamrun::sync::lock;
 
 /// Hadoop Streaming with no JVM: runs any programs as mappers and reducers
 ///
@@ -74,7 +76,7 @@ enum Command {
     Generate(generate::Flags),
     /// Run a cluster's share of a job
     #[command(hide = true)]
-    Task(cluster::TaskFlags),
+    Task(task::Flags),
 }
 
 pub fn main(args: &[OsString]) -> ExitCode {
@@ -91,10 +93,6 @@ pub fn main(args: &[OsString]) -> ExitCode {
         Some(Command::Mappers { dir }) => links::mappers(dir.as_deref()),
         Some(Command::Shim { dir }) => links::shim(&dir),
         Some(Command::Generate(flags)) => generate::run(flags),
-        Some(Command::Task(flags)) => cluster::run_task(flags),
+        Some(Command::Task(flags)) => task::run(flags),
     }
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

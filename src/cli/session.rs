@@ -57,7 +57,9 @@ pub fn run(flags: &Flags, work: impl AsyncFnOnce(Engine, &Display) -> Result<Exi
         Err(Error::OutputClosed) => (ExitCode::SUCCESS, None),
         Err(error) => (ExitCode::FAILURE, Some(error.to_string())),
     };
-    cause.as_ref().map(display::fail);
+    if let Some(cause) = &cause {
+        display::fail(cause);
+    }
     let succeeded = status == ExitCode::SUCCESS;
     match display.finish(succeeded, cause).map_err(display::fail) {
         Err(failure) if succeeded => failure,
@@ -65,18 +67,20 @@ pub fn run(flags: &Flags, work: impl AsyncFnOnce(Engine, &Display) -> Result<Exi
     }
 }
 
-fn start(flags: &Flags) -> Result<(Engine, Arc<Display>)> {
+/// Readies this process to run stages. No thread may have been started yet.
+pub fn become_engine() -> Result<Bundled> {
     sys::guard(storage::sweep).context(|| "cannot start the guard process".into())?;
     sys::tune_allocator();
+    let names = PROGRAMS.iter().map(|program| program.name.into()).collect();
+    Ok(Bundled { executable: sys::own_program().ok(), names })
+}
+
+fn start(flags: &Flags) -> Result<(Engine, Arc<Display>)> {
+    let bundled = become_engine()?;
     let budget = Budget::new(flags.workers.map(usize::from), flags.memory);
     let display = Arc::new(Display::new(&flags.display, budget.workers())?);
-    let names = PROGRAMS.iter().map(|program| program.name.into()).collect();
-    let mut engine = Engine {
-        observer: display.clone(),
-        bundled: Bundled { executable: sys::own_program().ok(), names },
-        ..Engine::new(budget)
-    };
-    flags.cluster.apply(&mut engine)?;
+    let runner = flags.cluster.runner()?;
+    let engine = Engine { observer: display.clone(), bundled, runner, ..Engine::new(budget) };
     Ok((engine, display))
 }
 

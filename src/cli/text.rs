@@ -1,6 +1,22 @@
 //! Figures and other people's text, as the terminal and the report show them.
 
-use indicatif::HumanCount;
+use unit_prefix::NumberPrefix;
+
+/// Such as `292 B` or `1.50 MiB`.
+pub fn size(bytes: u64) -> String {
+    match NumberPrefix::binary(bytes as f64) {
+        NumberPrefix::Standalone(bytes) => format!("{bytes} B"),
+        NumberPrefix::Prefixed(prefix, number) => format!("{number:.2} {prefix}B"),
+    }
+}
+
+/// Such as `1,200`.
+pub fn grouped(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
+}
 
 /// Such as `40 ms`, `3.2 s` or `1 h 05 min`.
 pub fn duration(seconds: f64) -> String {
@@ -16,7 +32,7 @@ pub fn duration(seconds: f64) -> String {
 
 /// Such as `1 task` or `1,200 tasks`.
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
 /// Spells out control characters, so that the text keeps to one line and cannot steer a terminal.
@@ -31,6 +47,12 @@ pub fn printable(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn sizes_get_a_unit_and_counts_get_commas() {
+        assert_eq!([0, 1023, 1024, 3 << 19].map(size), ["0 B", "1023 B", "1.00 KiB", "1.50 MiB"]);
+        assert_eq!([0, 999, 1000, 12_003_040].map(grouped), ["0", "999", "1,000", "12,003,040"]);
+    }
 
     #[test]
     fn durations_round_into_the_next_unit() {

@@ -11,12 +11,12 @@ use super::{Engine, Plan, Runner, Splits, advice, local};
 use crate::commit::{OrderedStdout, Staging};
 use crate::counters::{Counters, FRAMEWORK};
 use crate::error::{Error, Result};
-use crate::events::{Event, Phase};
+use crate::events::{Emitter, Event, Phase};
 use crate::job::{Partitioner, Settings};
 use crate::map;
 use crate::plan::{batches, pipe_splits};
 use crate::shuffle::{KeyRange, Run, Sample};
-use crate::task::{Emitter, JobContext, TaskOutcome, Work};
+use crate::task::{JobContext, TaskOutcome, Work};
 
 /// Moves the files in a winning attempt's folder into the output.
 pub type Accept = Arc<dyn Fn(&Path) -> Result<()> + Send + Sync>;
@@ -48,11 +48,16 @@ impl Totals {
     fn add(&mut self, task: usize, outcome: TaskOutcome) {
         self.counters.merge(&outcome.report.counters);
         self.saw_value |= !outcome.runs.is_empty() && outcome.bare_key.is_none();
-        self.bare_key = self.bare_key.take().into_iter().chain(outcome.bare_key.map(|key| (task, key))).min();
+        if let Some(key) = outcome.bare_key
+            && self.bare_key.as_ref().is_none_or(|(earliest, _)| task < *earliest)
+        {
+            self.bare_key = Some((task, key));
+        }
         self.runs.extend(outcome.runs.into_iter().map(|run| (task, run)));
         match (&mut self.sample, outcome.sample) {
             (Some(all), Some(sample)) => all.merge(sample),
-            (all, sample) => *all = all.take().or(sample),
+            (None, sample) => self.sample = sample,
+            (Some(_), None) => {}
         }
     }
 }
@@ -93,11 +98,9 @@ impl Coordinator {
             _ => None,
         };
         job.events.emit(Event::JobStarted);
-        job.settings
-            .warnings
-            .iter()
-            .chain(&job.launcher.warning)
-            .for_each(|text| job.events.emit(Event::Warning(text.clone())));
+        for text in job.settings.warnings.iter().chain(&job.launcher.warning) {
+            job.events.emit(Event::Warning(text.clone()));
+        }
         Ok((Self { job: job.into(), cluster, staging: staging.into(), totals: Totals::default() }, splits))
     }
 
@@ -109,10 +112,11 @@ impl Coordinator {
         if settings.reducers == 0 {
             return Ok(());
         }
-        if let Some((_, key)) = self.totals.bare_key.as_ref().filter(|_| !self.totals.saw_value) {
-            advice::no_separator(&settings, key)
-                .into_iter()
-                .for_each(|text| self.job.events.emit(Event::Warning(text)));
+        if !self.totals.saw_value
+            && let Some((_, key)) = &self.totals.bare_key
+            && let Some(text) = advice::no_separator(&settings, key)
+        {
+            self.job.events.emit(Event::Warning(text));
         }
         let records = self.totals.runs.iter().map(|(_, run)| run.records).sum();
         let reduces = self.reduce_tasks();
@@ -129,26 +133,15 @@ impl Coordinator {
             Splits::Known(splits) => {
                 let bytes = splits.iter().map(|split| split.length()).sum();
                 let batches = batches(&job.settings, splits, self.workers());
-                (
-                    Tasks {
-                        phase,
-                        count: Some(batches.len()),
-                        work: Box::new(batches.into_iter().map(Work::Map).map(Ok)),
-                    },
-                    Some(bytes),
-                )
+                let count = Some(batches.len());
+                let work = Box::new(batches.into_iter().map(|batch| Ok(Work::Map(batch))));
+                (Tasks { phase, count, work }, Some(bytes))
             }
             Splits::Piped => {
                 let size = job.settings.split_size;
                 let splits = job.stdin.clone().into_iter().flat_map(move |stdin| pipe_splits(stdin, size));
-                (
-                    Tasks {
-                        phase,
-                        count: None,
-                        work: Box::new(splits.map(|split| Ok(Work::Map(vec![split?])))),
-                    },
-                    None,
-                )
+                let work = Box::new(splits.map(|split| Ok(Work::Map(vec![split?]))));
+                (Tasks { phase, count: None, work }, None)
             }
         }
     }
@@ -196,19 +189,20 @@ impl Coordinator {
             Some(cluster) => cluster.run_tasks(job, tasks, accept, &mut add).await?,
             None => local::run_tasks(job, tasks, accept, &mut add).await?,
         }
-        let advice = advice::idle_workers(phase, finished, job.budget.workers(), began.elapsed());
         // On a cluster, the time may have been spent in its queue.
-        advice
-            .filter(|_| self.cluster.is_none())
-            .into_iter()
-            .for_each(|text| job.events.emit(Event::Advice(text)));
+        if self.cluster.is_none()
+            && let Some(text) = advice::idle_workers(phase, finished, job.budget.workers(), began.elapsed())
+        {
+            job.events.emit(Event::Advice(text));
+        }
         Ok(())
     }
 
     fn commit(self) -> Result<Counters> {
-        let staging = Arc::into_inner(self.staging)
-            .filter(|_| !self.job.cancel.is_cancelled())
-            .ok_or(Error::Cancelled)?;
+        if self.job.cancel.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
+        let staging = Arc::into_inner(self.staging).ok_or(Error::Cancelled)?;
         staging.commit(&self.job.settings)?;
         let mut counters = self.totals.counters;
         let of_shuffle = ["Map output bytes", "Combine input records", "Combine output records"];

@@ -10,11 +10,10 @@ use tokio_util::sync::CancellationToken;
 use super::{Plan, Slurm, Yarn, coordinator};
 use crate::counters::Counters;
 use crate::error::{Error, Result};
-use crate::events::{Event, JobLabel, Observer};
+use crate::events::{Emitter, Event, JobLabel, Observer};
 use crate::job::{Job, Settings};
 use crate::shuffle::Budget;
 use crate::stage::{Bundled, Launcher};
-use crate::task::Emitter;
 
 /// Where a job's tasks run.
 #[derive(Clone, Debug, Default)]
@@ -36,10 +35,13 @@ impl Runner {
 /// Runs jobs. Clones share one budget, so jobs that run at once share the machine.
 #[derive(Clone)]
 pub struct Engine {
+    /// The workers, memory and open files that its jobs share.
     pub budget: Arc<Budget>,
+    /// Hears of progress, warnings and the stages' stderr. The default drops them.
     pub observer: Arc<dyn Observer>,
     /// Cancelling it ends every job, and leaves nothing behind.
     pub cancel: CancellationToken,
+    /// Where the `streamrun` command is, for `bundled:` programs and for clusters.
     pub bundled: Bundled,
     pub runner: Runner,
 }
@@ -51,6 +53,7 @@ impl Default for Engine {
 }
 
 impl Engine {
+    /// An engine that runs tasks on this machine, and reports to nobody.
     pub fn new(budget: Arc<Budget>) -> Self {
         let observer = Arc::new(|_: &JobLabel, _: &Event| {});
         Self {
@@ -78,6 +81,7 @@ impl Engine {
     }
 
     /// Checks a job and its programs, and lists its splits. Nothing is started, and no output is written.
+    #[doc(hidden)]
     pub async fn plan(&self, job: &Job) -> Result<Plan> {
         let (settings, engine) = (Arc::new(Settings::of(job)?), self.clone());
         blocking(move || {
@@ -89,6 +93,7 @@ impl Engine {
     }
 
     /// What the YARN runner would run, for a shell. `plan` is None if the job's input is yet to be made.
+    #[doc(hidden)]
     pub fn hadoop_command(&self, settings: &Settings, plan: Option<&Plan>) -> Result<Option<String>> {
         let Runner::Yarn(yarn) = &self.runner else { return Ok(None) };
         yarn.command(settings, plan).map(Some)

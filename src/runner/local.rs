@@ -15,6 +15,9 @@ use crate::storage::remove_all;
 use crate::task::{JobContext, Task, TaskOutcome, Work};
 use crate::{map, reduce};
 
+const FILES_PER_TASK: usize = 9;
+const FILES_PER_PROCESS: usize = 3;
+
 /// Runs a task until an attempt succeeds or the job's limit is reached. It may keep `threads` threads busy.
 pub fn run_task(job: &JobContext, work: &Work, threads: usize) -> Result<(Attempt, TaskOutcome)> {
     let settings = &job.settings;
@@ -70,7 +73,9 @@ pub async fn run_tasks(job: &Arc<JobContext>, tasks: Tasks, accept: Accept, add:
             let (job, accept, sender) = (job.clone(), accept.clone(), sender.clone());
             running.spawn_blocking(move || {
                 let outcome = run_task(&job, &work, threads).and_then(|(_, mut outcome)| {
-                    outcome.folder.take().map_or(Ok(()), |folder| accept(folder.as_ref()))?;
+                    if let Some(folder) = outcome.folder.take() {
+                        accept(folder.as_ref())?;
+                    }
                     Ok(outcome)
                 });
                 let failed = outcome.is_err();
@@ -90,7 +95,10 @@ pub async fn run_tasks(job: &Arc<JobContext>, tasks: Tasks, accept: Accept, add:
             stdin.after(job, &work);
             if let Err(error) = outcome.and_then(|outcome| add(work.attempt(0).task, outcome)) {
                 job.cancel.cancel();
-                first_error = first_error.filter(|first| !matches!(first, Error::Cancelled)).or(Some(error));
+                // A cancelled task is only the effect of a failure that may be yet to arrive.
+                if matches!(first_error, None | Some(Error::Cancelled)) {
+                    first_error = Some(error);
+                }
             }
         }
         first_error
@@ -101,7 +109,8 @@ pub async fn run_tasks(job: &Arc<JobContext>, tasks: Tasks, accept: Accept, add:
     running.wait().await;
     match first_error {
         None | Some(Error::Cancelled) if started.is_err() => started,
-        error => error.map_or(Ok(()), Err),
+        Some(error) => Err(error),
+        None => Ok(()),
     }
 }
 
@@ -116,7 +125,7 @@ fn slots_per_task(job: &JobContext, phase: Phase) -> usize {
         settings.reduce.links.len()
     };
     let processes = if settings.job.keep.is_some() { 2 * links + 2 } else { links };
-    job.budget.slots_for(memory, 9 + 3 * processes)
+    job.budget.slots_for(memory, FILES_PER_TASK + FILES_PER_PROCESS * processes)
 }
 
 /// Frees the copy of a piped stdin up to the first split that is still needed.

@@ -6,11 +6,12 @@ mod engine;
 mod local;
 mod prepare;
 mod slurm;
+mod tool;
 mod yarn;
 
 pub(crate) use engine::blocking;
 pub use engine::{Engine, Runner};
-pub use local::run_task;
+use local::run_task;
 pub use prepare::{Plan, Splits};
 pub use slurm::{Slurm, run_element};
-pub use yarn::{Yarn, run_stage};
+pub use yarn::{NEEDS_HADOOP, Yarn, run_stage};

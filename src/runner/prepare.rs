@@ -9,13 +9,14 @@ use std::sync::Arc;
 use super::Engine;
 use crate::commit::Staging;
 use crate::error::{Context, Error, Result};
+use crate::events::Emitter;
 use crate::format::kind::{Kind, Schema};
 use crate::job::{Order, Partitioner, Settings};
 use crate::plan::{InputFile, Inputs, Piece, Split, list_inputs, split_files};
 use crate::shuffle::RunStore;
 use crate::stage::Launcher;
 use crate::storage::{self, Location, Stdin, Stores};
-use crate::task::{Emitter, JobContext};
+use crate::task::JobContext;
 
 pub enum Splits {
     Known(Vec<Split>),

@@ -8,8 +8,8 @@ use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use tokio_util::sync::CancellationToken;
@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::anonymous_file;
 use crate::error::{Context, Error, Result};
 use crate::format::source::Source;
+use crate::sync::lock;
 use crate::sys;
 
 const PIECE: usize = 256 << 10;
@@ -66,7 +67,7 @@ impl Stdin {
         let filled = || self.filled.load(Ordering::Acquire);
         while filled() < wanted {
             // The lock is given up after each piece, so that a reader who needs little is not kept waiting.
-            let mut pipe = self.pipe.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut pipe = lock(&self.pipe);
             let Some((input, buffer)) = pipe.as_mut().filter(|_| filled() < wanted) else { break };
             if self.cancel.is_cancelled() {
                 return Err(Error::Cancelled);

@@ -8,13 +8,14 @@ use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
 use super::remote::{self, Store};
 use super::{Location, glob};
 use crate::format::source::Source;
+use crate::sync::lock;
 
 /// A file or folder that exists.
 #[derive(Clone, Debug)]
@@ -81,7 +82,7 @@ impl Stores {
     }
 
     pub fn remote(&self, root: &str) -> io::Result<Arc<dyn Store>> {
-        let mut connected = self.connected.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connected = lock(&self.connected);
         if let Some(store) = connected.get(root) {
             return Ok(store.clone());
         }
@@ -173,11 +174,9 @@ impl Stores {
                 .iter()
                 .try_for_each(|entry| self.download(entry, &to.join(entry.location.file_name())));
         }
-        io::copy(
-            &mut self.source(&from.location, &from.stamp())?.open(0..from.length)?,
-            &mut File::create(to)?,
-        )
-        .map(drop)
+        let source = self.source(&from.location, &from.stamp())?;
+        io::copy(&mut source.open(0..from.length)?, &mut File::create(to)?)?;
+        Ok(())
     }
 }
 
@@ -185,7 +184,8 @@ fn local_names(folder: &Path) -> io::Result<Vec<OsString>> {
     if_present(fs::read_dir(folder))?.into_iter().flatten().map(|entry| Ok(entry?.file_name())).collect()
 }
 
-fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+/// A path that is missing, or that leads through a file, is no error.
+pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             Ok(None)

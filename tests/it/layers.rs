@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use those before it.
-const LOWEST_FIRST: [&str; 21] = [
-    "sys", "error", "counters", "events", "format", "builtin", "storage", "job", "stage", "shuffle", "plan",
-    "commit", "task", "bisect", "map", "reduce", "runner", "shim", "flow", "diagnose", "golden",
+const LOWEST_FIRST: [&str; 22] = [
+    "sync", "sys", "error", "counters", "events", "format", "builtin", "storage", "job", "stage", "shuffle",
+    "plan", "commit", "task", "bisect", "map", "reduce", "runner", "shim", "flow", "diagnose", "golden",
 ];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {

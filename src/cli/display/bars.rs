@@ -1,4 +1,4 @@
-//! The lines of the bars. indicatif's own park the cursor in the last column, where `^C` strands them.
+//! The lines of the progress bars. They stop short of the last column, so that an echoed `^C` cannot wrap one.
 
 use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
 

@@ -4,7 +4,6 @@ use std::fmt;
 use std::io;
 use std::time::Instant;
 
-use indicatif::HumanBytes;
 use streamrun::events::{Attempt, Event, JobLabel, TaskReport};
 use tracing::{Level, Subscriber, debug, info};
 use tracing_subscriber::filter::Targets;
@@ -14,8 +13,8 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 use super::progress::job_prefix;
-use super::{Flags, say};
-use crate::cli::text::{counted, duration, printable};
+use super::{Flags, say, warn};
+use crate::cli::text::{counted, duration, printable, size};
 
 /// With `RUST_LOG`, lines are for developers: they have dates, modules and the times of spans.
 pub fn start(flags: &Flags) {
@@ -24,8 +23,7 @@ pub fn start(flags: &Flags) {
     let own = |targets: Targets, level: Level| targets.with_target("streamrun", level);
     let asked = std::env::var("RUST_LOG").ok().filter(|text| !text.is_empty());
     let asked = asked.and_then(|text| {
-        let warn = |error: &_| say(format!("streamrun: warning: ignored RUST_LOG: {error}\n").as_bytes());
-        text.parse::<Targets>().inspect_err(warn).ok()
+        text.parse::<Targets>().inspect_err(|error| warn(format_args!("ignored RUST_LOG: {error}"))).ok()
     });
     let (lines, targets) = match asked {
         Some(targets) => (lines.with_span_events(FmtSpan::CLOSE).boxed(), targets),
@@ -49,7 +47,7 @@ pub fn event(job: &JobLabel, event: &Event) {
         Event::PhaseStarted { phase, tasks: Some(tasks), .. } => {
             info!("{}{phase} phase started, with {}", name(), counted(*tasks as u64, "task"));
         }
-        Event::PhaseStarted { phase, .. } => info!("{}{phase} phase started, on a pipe", name()),
+        Event::PhaseStarted { phase, .. } => info!("{}{phase} phase started", name()),
         Event::TaskStarted { attempt, input } => debug!("{} started: {}", task(attempt), printable(input)),
         Event::Status { attempt, text } => debug!("{} says: {}", task(attempt), printable(text)),
         Event::TaskFinished { attempt, report } => debug!("{} finished: {}", task(attempt), figures(report)),
@@ -65,7 +63,7 @@ pub fn event(job: &JobLabel, event: &Event) {
 fn figures(report: &TaskReport) -> String {
     let stages = report.stages.iter();
     let cpu = stages.map(|used| format!(", {} {} of CPU", used.stage, duration(used.cpu.as_secs_f64())));
-    format!("read {}{}", HumanBytes(report.input_bytes), cpu.collect::<String>())
+    format!("read {}{}", size(report.input_bytes), cpu.collect::<String>())
 }
 
 /// `streamrun: [SECONDS] MESSAGE`, counted from the start.

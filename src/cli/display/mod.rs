@@ -12,7 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use progress::Progress;
-pub use screen::{fail, print, say};
+pub use screen::{fail, print, say, warn};
 use streamrun::counters::Counters;
 use streamrun::events::{Event, JobLabel, Observer};
 use streamrun::{Job, Result};
@@ -116,7 +116,7 @@ impl Observer for Display {
         match event {
             Event::Stderr { lines, .. } => say(lines),
             _ if self.quiet => {}
-            Event::Warning(text) => say(line("warning", text).as_bytes()),
+            Event::Warning(text) => warn(format_args!("{}{text}", progress::job_prefix(job))),
             Event::Advice(text) => lock(&self.advice).push(line("advice", text)),
             Event::Printing => screen::make_way_for_records(),
             _ => {

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanBytes, HumanCount};
 use streamrun::events::{Attempt, Event, JobLabel, Phase};
 
 use crate::cli::lock;
-use crate::cli::text::{duration, printable};
+use crate::cli::text::{counted, duration, grouped, printable, size};
 
 #[derive(Default)]
 pub struct Progress(Mutex<Vec<(JobLabel, Meter)>>);
@@ -112,22 +111,30 @@ impl Meter {
         let left = share.filter(|share| *share > 0.0 && *share < 1.0).map(|share| seconds / share - seconds);
         let share = share.map(|share| if is_done { share } else { share.min(0.99) });
         let rate = (done as f64 / seconds.max(1e-3)) as u64;
-        let figures = vec![
-            share.map_or_else(|| HumanBytes(done).to_string(), |share| format!("{:3.0}%", share * 100.0)),
-            match self.tasks {
-                Some(tasks) => format!("{}/{tasks} tasks", self.finished_tasks),
-                None => format!("{} tasks done", self.finished_tasks),
-            },
-            match self.phase {
-                Phase::Map => format!("{}/s", HumanBytes(rate)),
-                Phase::Reduce => format!("{} records/s", HumanCount(rate)),
-            },
-            match left {
-                Some(left) => format!("{} left", duration(left.max(1.0))),
-                None if is_done => format!("took {}", duration(seconds)),
-                None => format!("{} so far", duration(seconds)),
-            },
-        ];
+        // Of a reduce phase on YARN nothing is known but Hadoop's status line.
+        let is_measured = self.phase == Phase::Map || self.work.is_some();
+        let mut figures = Vec::new();
+        match share {
+            Some(share) => figures.push(format!("{:3.0}%", share * 100.0)),
+            None if is_measured => figures.push(size(done)),
+            None => {}
+        }
+        match (self.tasks, self.finished_tasks) {
+            (Some(tasks), finished) => figures.push(format!("{finished}/{tasks} tasks")),
+            // Hadoop's client never tells of single tasks.
+            (None, 0) => {}
+            (None, finished) => figures.push(format!("{} done", counted(finished as u64, "task"))),
+        }
+        match self.phase {
+            Phase::Map => figures.push(format!("{}/s", size(rate))),
+            Phase::Reduce if is_measured => figures.push(format!("{} records/s", grouped(rate))),
+            Phase::Reduce => {}
+        }
+        figures.push(match left {
+            Some(left) => format!("{} left", duration(left.max(1.0))),
+            None if is_done => format!("took {}", duration(seconds)),
+            None => format!("{} so far", duration(seconds)),
+        });
         let status = (!is_done && !self.status.is_empty()).then(|| printable(&self.status));
         Row { title: format!("{}{}", job_prefix(job), self.phase), share, figures, status, is_done }
     }
@@ -140,6 +147,17 @@ mod tests {
     fn details(meter: &Meter) -> String {
         let row = meter.row(&JobLabel::default(), Duration::from_secs(10));
         format!("{}|{}", row.figures.join("|"), row.status.unwrap_or_default())
+    }
+
+    #[test]
+    fn figures_that_a_runner_cannot_know_are_left_out() {
+        let mut map = Meter::new(Phase::Map, None, Some(4000));
+        map.update(&Event::Progress {
+            attempt: Attempt { phase: Phase::Map, task: 0, number: 0 },
+            work: 1000,
+        });
+        assert_eq!(details(&map), " 25%|100 B/s|30 s left|");
+        assert_eq!(details(&Meter::new(Phase::Reduce, None, None)), "10 s so far|");
     }
 
     #[test]

@@ -22,6 +22,10 @@ pub fn say(bytes: &[u8]) {
     let _ = above_bars(|| io::stderr().write_all(bytes));
 }
 
+pub fn warn(text: impl fmt::Display) {
+    say(format!("streamrun: warning: {text}\n").as_bytes());
+}
+
 /// Reports why the command failed.
 pub fn fail(cause: impl fmt::Display) -> ExitCode {
     say(format!("streamrun: {} {cause}\n", style("error:").red().bold().for_stderr()).as_bytes());

@@ -1,10 +1,9 @@
 //! The one sentence that says where a job's time went.
 
-use indicatif::HumanCount;
 use streamrun::events::Phase;
 
 use super::model::{Job, Span, Stage, State, Task};
-use crate::cli::text::{duration, printable};
+use crate::cli::text::{duration, grouped, printable};
 
 /// Tasks that use a CPU for less of their time are waiting for something.
 const WAITING_BELOW: f64 = 0.25;
@@ -90,7 +89,7 @@ fn busiest(job: &Job, span: &Span) -> String {
         format!(
             "starting {} {} times in {phase}, for little work each time",
             name(top),
-            HumanCount(top.processes)
+            grouped(top.processes)
         )
     } else if cpu < WAITING_BELOW * task_time {
         let names: Vec<_> = stages.iter().map(|stage| name(stage)).collect();

@@ -3,11 +3,10 @@
 use std::cmp::Reverse;
 
 use askama::Template;
-use indicatif::{HumanBytes, HumanCount};
 
 use super::model::{Job, Partition, Report, Task};
 use super::timeline::Timeline;
-use crate::cli::text::{counted, duration, printable};
+use crate::cli::text::{counted, duration, grouped, printable, size};
 
 const SLOWEST_TASKS: usize = 5;
 const LISTED_PARTITIONS: usize = 16;
@@ -23,8 +22,8 @@ impl Page<'_> {
         duration(seconds)
     }
 
-    fn count(&self, count: &u64) -> HumanCount {
-        HumanCount(*count)
+    fn count(&self, count: &u64) -> String {
+        grouped(*count)
     }
 
     fn counted(&self, count: usize, noun: &str) -> String {
@@ -32,15 +31,15 @@ impl Page<'_> {
     }
 
     fn total(&self, total: i64) -> String {
-        format!("{}{}", if total < 0 { "-" } else { "" }, HumanCount(total.unsigned_abs()))
+        format!("{}{}", if total < 0 { "-" } else { "" }, grouped(total.unsigned_abs()))
     }
 
-    fn size(&self, bytes: &u64) -> HumanBytes {
-        HumanBytes(*bytes)
+    fn size(&self, bytes: &u64) -> String {
+        size(*bytes)
     }
 
     fn memory(&self, bytes: &Option<u64>) -> String {
-        bytes.map_or_else(|| "unknown".into(), |bytes| HumanBytes(bytes).to_string())
+        bytes.map_or_else(|| "unknown".into(), size)
     }
 
     fn text(&self, text: &str) -> String {
@@ -91,8 +90,8 @@ impl Job {
         listed
     }
 
-    fn mean_partition(&self) -> HumanCount {
-        HumanCount(self.reduced_records() / self.partitions.len().max(1) as u64)
+    fn mean_partition(&self) -> String {
+        grouped(self.reduced_records() / self.partitions.len().max(1) as u64)
     }
 
     fn largest_partition(&self) -> f64 {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Seek};
-use std::os::unix::process::CommandExt;
+
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -15,6 +15,7 @@ use nix::unistd::Pid;
 use super::Slurm;
 use super::folder::Folder;
 use crate::error::{Context, Error, Result};
+use crate::runner::tool;
 use crate::storage::anonymous_file;
 
 /// Slurm's own default.
@@ -42,10 +43,8 @@ pub enum Submission {
     Step { srun: Child, stderr: File },
 }
 
-/// Its own process group keeps Ctrl-C from it: an `sbatch` cut short would leave a job that nobody knows.
 fn command(program: &str) -> Command {
-    let mut command = Command::new(program);
-    command.process_group(0).stdin(Stdio::null());
+    let mut command = tool::command(program);
     // A user's defaults for these commands would hide jobs.
     for (name, _) in env::vars_os() {
         if ["SQUEUE_", "SCANCEL_", "SINFO_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
@@ -57,7 +56,9 @@ fn command(program: &str) -> Command {
 
 fn output(command: &mut Command) -> Result<String> {
     let name = command.get_program().display().to_string();
-    let ran = command.output().context(|| format!("-runner slurm cannot run {name}"))?;
+    let ran = tool::spawn(command)
+        .and_then(Child::wait_with_output)
+        .context(|| format!("-runner slurm cannot run {name}"))?;
     if !ran.status.success() {
         return Err(Error::Failed(format!("{name} failed: {}", String::from_utf8_lossy(&ran.stderr).trim())));
     }
@@ -131,7 +132,7 @@ impl Slurm {
             start.arg(format!("--ntasks={elements}")).arg("/bin/sh").args(script);
             let stderr = anonymous_file()?;
             start.env_remove("SLURM_ARRAY_TASK_ID").stdout(Stdio::null()).stderr(stderr.try_clone()?);
-            let srun = start.spawn().context(|| "-runner slurm cannot run srun".into())?;
+            let srun = tool::spawn(&mut start).context(|| "-runner slurm cannot run srun".into())?;
             return Ok(Submission::Step { srun, stderr });
         }
         start.args(["--parsable", "--ntasks=1", &format!("--array=0-{}", elements - 1)]).args(script);

@@ -8,7 +8,7 @@ use std::{fs, thread};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::commands::{State, Submission};
-use super::folder::{Line, Shares, UNSEEN};
+use super::folder::{Frame, Shares, UNSEEN};
 use super::journal::{self, Entry};
 use super::phase::Cluster;
 use crate::error::{Context, Error, Result};
@@ -25,8 +25,8 @@ const LATE_FILES: Duration = Duration::from_secs(90);
 const TIME_TO_DIE: Duration = Duration::from_secs(2);
 const LONG_IN_QUEUE: Duration = Duration::from_secs(20);
 
-/// A task's number and its line.
-type Ticket = (usize, Line);
+/// A task's number and its frame.
+type Ticket = (usize, Frame);
 
 #[derive(Default)]
 struct Element {
@@ -98,8 +98,8 @@ impl<'a> Driver<'a> {
         }
         let mut elements: Vec<_> = (0..count).map(|_| Element::default()).collect();
         tasks.into_iter().enumerate().for_each(|(index, task)| elements[index % count].left.push_back(task));
-        let lines = |element: &Element| element.left.iter().map(|(_, line)| line.clone()).collect();
-        let shares = Shares { phase: self.phase, of_element: elements.iter().map(lines).collect() };
+        let frames = |element: &Element| element.left.iter().map(|(_, frame)| frame.clone()).collect();
+        let shares = Shares { phase: self.phase, of_element: elements.iter().map(frames).collect() };
         let Cluster { slurm, folder, .. } = self.cluster;
         let number = self.cluster.next_batch();
         folder.write_shares(number, &shares)?;

@@ -3,8 +3,8 @@
 //! ```text
 //! plan                the job; when it goes, the nodes give up
 //! streamrun, start    this program, and the batch script that runs it
-//! Map, Reduce         a line for each task
-//! batch-N/shares      which of those lines each element runs
+//! Map, Reduce         a zstd frame of JSON for each task
+//! batch-N/shares      which of those frames each element runs
 //! batch-N/E.journal   written by element E, as are its runs and its attempts' folders
 //! ```
 
@@ -49,13 +49,13 @@ pub struct NodePlan {
     pub memory: u64,
 }
 
-/// Where a task's line is.
-pub type Line = Range<u64>;
+/// Where a task's frame is.
+pub type Frame = Range<u64>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Shares {
     pub phase: Phase,
-    pub of_element: Vec<Vec<Line>>,
+    pub of_element: Vec<Vec<Frame>>,
 }
 
 /// The names in a work folder.
@@ -115,33 +115,35 @@ impl Folder {
         }
     }
 
-    /// Returns each task's number and line.
+    /// Returns each task's number and frame.
     pub fn write_tasks(
         &self,
         phase: Phase,
         tasks: impl Iterator<Item = Result<Work>>,
-    ) -> Result<Vec<(usize, Line)>> {
+    ) -> Result<Vec<(usize, Frame)>> {
         let action = || format!("cannot write {}", self.tasks(phase).display());
         let mut file = BufWriter::new(File::create_new(self.tasks(phase)).context(action)?);
-        let (mut lines, mut end) = (Vec::new(), 0);
+        let (mut frames, mut end) = (Vec::new(), 0);
         for work in tasks {
             let work = work?;
-            let line = serde_json::to_string(&work).context(action)? + "\n";
-            file.write_all(line.as_bytes()).context(action)?;
+            let text = serde_json::to_vec(&work).context(action)?;
+            // A reduce task names a file for each run, and those names differ little.
+            let frame = zstd::bulk::compress(&text, 1).context(action)?;
+            file.write_all(&frame).context(action)?;
             let start = end;
-            end += line.len() as u64;
-            lines.push((work.attempt(0).task, start..end));
+            end += frame.len() as u64;
+            frames.push((work.attempt(0).task, start..end));
         }
         file.flush().context(action)?;
-        Ok(lines)
+        Ok(frames)
     }
 
-    pub fn read_task(&self, phase: Phase, line: &Line) -> Result<Work> {
+    pub fn read_task(&self, phase: Phase, frame: &Frame) -> Result<Work> {
         let action = || format!("cannot read {}", self.tasks(phase).display());
-        let mut text = vec![0; line.end.saturating_sub(line.start) as usize];
-        File::open(self.tasks(phase))
-            .and_then(|file| file.read_exact_at(&mut text, line.start))
-            .context(action)?;
+        let mut packed = vec![0; frame.end.saturating_sub(frame.start) as usize];
+        let file = File::open(self.tasks(phase)).context(action)?;
+        file.read_exact_at(&mut packed, frame.start).context(action)?;
+        let text = zstd::decode_all(&packed[..]).context(action)?;
         serde_json::from_slice(&text).context(action)
     }
 
@@ -168,7 +170,35 @@ impl Folder {
 
 #[cfg(test)]
 mod tests {
+    use std::ffi::OsString;
+
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn a_run_costs_a_reduce_task_few_bytes() {
+        let dir = tempfile::tempdir().unwrap();
+        let folder = Folder(dir.path().into());
+        let segment = |run: u64| {
+            let file = OsString::from(format!(
+                "/shared/a-user/.job_1_0001.streamrun-host/batch-0/runs-{}",
+                run % 64
+            ));
+            let range = run * 70_001..run * 70_001 + 900 + run;
+            let fields = json!({ "place": { "Shared": file }, "range": range, "longest_record": 80 });
+            serde_json::from_value(fields).unwrap()
+        };
+        let work = |partition| Work::Reduce {
+            partition,
+            segments: (0..1000).map(segment).collect(),
+            keys: Default::default(),
+        };
+        let tasks = folder.write_tasks(Phase::Reduce, (0..2).map(work).map(Ok)).unwrap();
+        let (number, frame) = &tasks[1];
+        assert!(frame.end - frame.start < 1000 * 30, "{frame:?}");
+        assert_eq!(json!(folder.read_task(Phase::Reduce, frame).unwrap()), json!(work(*number)));
+    }
 
     #[test]
     fn a_plan_from_another_version_is_refused() {

@@ -11,14 +11,14 @@ use std::time::Duration;
 use super::folder::Folder;
 use super::journal::{self, Entry};
 use crate::error::{Context, Error, Result};
-use crate::events::{Event, JobLabel};
+use crate::events::{Emitter, Event, JobLabel};
 use crate::job::Settings;
 use crate::runner::prepare::{Surroundings, context};
 use crate::runner::{Engine, run_task};
 use crate::shuffle::Budget;
 use crate::stage::Bundled;
 use crate::storage::Stores;
-use crate::task::Emitter;
+use crate::sync::join;
 
 /// Slurm ends a job by signalling each of its processes, and may reach a stage first. Entries wait this
 /// long, so that this process is dead before it can report what the signal did to the stage.
@@ -49,7 +49,7 @@ pub fn run_element(folder: &Path, batch: usize, element: usize, bundled: Bundled
             let _ = sender.send(Entry::Failed(error));
         }
         drop(sender);
-        writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        join(writer)
     })
 }
 
@@ -88,8 +88,8 @@ fn run_share(
     };
     let node = std::env::var("SLURMD_NODENAME").unwrap_or_default();
     let job = prepare().map_err(|error| Error::refused(format!("on the node {node}: {error}")))?;
-    for line in shares.of_element.get(element).into_iter().flatten() {
-        let work = folder.read_task(shares.phase, line)?;
+    for frame in shares.of_element.get(element).into_iter().flatten() {
+        let work = folder.read_task(shares.phase, frame)?;
         let (attempt, outcome) = run_task(&job, &work, 1)?;
         job.runs.publish()?;
         journal.send(Entry::Done(attempt, outcome)).map_err(|_| Error::Cancelled)?;

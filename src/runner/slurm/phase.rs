@@ -75,8 +75,8 @@ impl Cluster {
         let (cluster, driven) = (self.clone(), job.clone());
         let drive = blocking(move || {
             let shared = tasks.work.map(|work| cluster.share_input(&driven, work?));
-            let lines = cluster.folder.write_tasks(tasks.phase, shared)?;
-            Driver::new(&cluster, &driven, tasks.phase, sender).run(lines)
+            let frames = cluster.folder.write_tasks(tasks.phase, shared)?;
+            Driver::new(&cluster, &driven, tasks.phase, sender).run(frames)
         });
         let collect = async {
             let (mut unprinted, mut turn) = (BTreeMap::new(), 0);
@@ -94,17 +94,20 @@ impl Cluster {
                 }
                 for (_, folder) in ready {
                     let (job, accept) = (job.clone(), accept.clone());
-                    let print =
-                        move |folder: &Path| job.stdout.iter().try_for_each(|out| out.print_parts(folder));
-                    blocking(move || print(&folder).and_then(|()| accept(&folder))).await?;
+                    blocking(move || {
+                        if let Some(stdout) = &job.stdout {
+                            stdout.print_parts(&folder)?;
+                        }
+                        accept(&folder)
+                    })
+                    .await?;
                 }
             }
             Ok(())
         };
-        let (driven, collected) =
-            tokio::join!(async { drive.await.inspect_err(|_| job.cancel.cancel()) }, async {
-                collect.await.inspect_err(|_| job.cancel.cancel())
-            });
+        let drive = async { drive.await.inspect_err(|_| job.cancel.cancel()) };
+        let collect = async { collect.await.inspect_err(|_| job.cancel.cancel()) };
+        let (driven, collected) = tokio::join!(drive, collect);
         match driven {
             Err(Error::Cancelled) => collected.and(driven),
             _ => driven.and(collected),

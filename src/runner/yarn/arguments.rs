@@ -71,16 +71,15 @@ impl Arguments {
     }
 
     fn add_files(&mut self, settings: &Settings) {
-        let (mut files, mut archives) = (vec![PROGRAM.to_owned(), JOB_FILE.into()], Vec::new());
+        let mut files = vec![format!("{SHIPPED}/{PROGRAM}"), format!("{SHIPPED}/{JOB_FILE}")];
+        let mut archives = Vec::new();
         for parcel in shipping::parcels(settings).0 {
-            if parcel.shipment.is_archive { &mut archives } else { &mut files }.push(parcel.label);
+            let list = if parcel.shipment.is_archive { &mut archives } else { &mut files };
+            list.push(format!("{SHIPPED}/{}", parcel.label));
         }
         for (flag, names) in [("-files", files), ("-archives", archives)] {
             if !names.is_empty() {
-                self.add(
-                    flag,
-                    Vec::from_iter(names.iter().map(|name| format!("{SHIPPED}/{name}"))).join(","),
-                );
+                self.add(flag, names.join(","));
             }
         }
         let jars = settings.job.libjars.iter().flat_map(|list| list.as_bytes().split(|&byte| byte == b','));
@@ -194,11 +193,11 @@ fn properties(settings: &Settings, plan: Option<&Plan>) -> BTreeMap<String, OsSt
         plan => plan.map_or(Schema::TEXT, |plan| plan.input_schema),
     };
     let writer = if settings.reducers > 0 { &settings.reduce } else { &settings.map };
-    for (side, _) in
-        [("map", &settings.map), ("job", writer)].into_iter().filter(|(_, chain)| !has_stage(chain))
-    {
-        set(&format!("mapreduce.{side}.output.key.class"), mapped.key.class_name().into());
-        set(&format!("mapreduce.{side}.output.value.class"), mapped.value.class_name().into());
+    for (side, chain) in [("map", &settings.map), ("job", writer)] {
+        if !has_stage(chain) {
+            set(&format!("mapreduce.{side}.output.key.class"), mapped.key.class_name().into());
+            set(&format!("mapreduce.{side}.output.value.class"), mapped.value.class_name().into());
+        }
     }
     all
 }

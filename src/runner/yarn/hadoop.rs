@@ -14,6 +14,8 @@ use crate::job::CommandLine;
 
 /// Every build of streamrun holds this text, in what its `hadoop version` prints.
 const STAND_IN_MARK: &[u8] = b"A stand-in, from streamrun";
+/// A stand-in refuses to run with this variable set, so no wrapper script can pass one off as Hadoop.
+pub const NEEDS_HADOOP: &str = "STREAMRUN_NEEDS_HADOOP";
 const HOMES: [&str; 2] = ["HADOOP_HOME", "HADOOP_MAPRED_HOME"];
 
 pub struct Hadoop {

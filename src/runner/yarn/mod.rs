@@ -6,6 +6,7 @@
 mod arguments;
 mod client;
 mod hadoop;
+mod log;
 mod refusals;
 mod shipping;
 mod stage;
@@ -14,6 +15,7 @@ mod transfer;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use hadoop::NEEDS_HADOOP;
 pub use stage::run_stage;
 
 use super::engine::blocking;
@@ -21,12 +23,11 @@ use super::{Engine, Plan};
 use crate::commit::OrderedStdout;
 use crate::counters::Counters;
 use crate::error::{Error, Result};
-use crate::events::Event;
+use crate::events::{Emitter, Event};
 use crate::format::output::OutputFormat;
 use crate::job::Settings;
 use crate::stage::Launcher;
 use crate::storage::{OwnedDir, write_private};
-use crate::task::Emitter;
 use arguments::Arguments;
 use hadoop::Hadoop;
 

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::{Entry, SUCCESS, Store, Upload, at, invalid, output_exists};
+use crate::sync::lock;
 
 pub struct Checked {
     root: String,
@@ -97,7 +98,7 @@ struct CheckedUpload {
 
 impl CheckedUpload {
     fn unfinished(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.unfinished.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.unfinished)
     }
 }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -16,6 +16,8 @@ use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use super::properties::Properties;
 use super::runtime::{self, block_on};
 use super::{Entry, SUCCESS, Store, Upload, at, invalid, output_exists, reader};
+use crate::storage::stores::if_present;
+use crate::sync::lock;
 
 const DEFAULT_PORT: u16 = 8020;
 const FAILOVER_ATTEMPTS: &str = "dfs.client.failover.max.attempts";
@@ -55,7 +57,7 @@ impl Hdfs {
     }
 
     async fn entry(&self, path: &str) -> io::Result<Option<Entry>> {
-        Ok(if_found(self.call(self.client.get_file_info(path)).await)?.map(entry))
+        Ok(if_present(self.call(self.client.get_file_info(path)).await)?.map(entry))
     }
 
     async fn write(&self, path: &str, mut content: impl Read) -> io::Result<()> {
@@ -113,13 +115,6 @@ fn explain(error: HdfsError) -> io::Error {
     io::Error::new(kind, error.to_string().lines().next().unwrap_or_default())
 }
 
-fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
 fn entry(status: FileStatus) -> Entry {
     Entry {
         name: status.path.rsplit('/').next().unwrap_or_default().to_owned(),
@@ -141,7 +136,7 @@ impl Store for Hdfs {
             loop {
                 let next = self.call(async { listing.next().await.transpose() }).await;
                 // A folder that goes away between pages is an error, not a short listing.
-                match if entries.is_empty() { if_found(next)?.flatten() } else { next? } {
+                match if entries.is_empty() { if_present(next)?.flatten() } else { next? } {
                     Some(status) if status.path != path => entries.push(entry(status)),
                     _ => return Ok(entries),
                 }
@@ -239,13 +234,13 @@ impl Upload for Staging {
     fn add(&self, name: &str, file: &Path) -> io::Result<()> {
         let content = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
         let top_name = name.split('/').next().unwrap_or_default().to_owned();
-        self.top_names.lock().unwrap_or_else(PoisonError::into_inner).insert(top_name);
+        lock(&self.top_names).insert(top_name);
         block_on(self.hdfs.write(&format!("{}/{name}", self.folder), content))
     }
 
     fn commit(self: Box<Self>, marker: bool) -> io::Result<()> {
         // Writing makes missing folders, so a staging folder that was deleted could come back half full.
-        let mut expected = self.top_names.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut expected = lock(&self.top_names).clone();
         for entry in self.hdfs.list(&self.folder)? {
             expected.remove(&entry.name);
         }

@@ -1,5 +1,6 @@
 //! The async runtime behind the stores. It starts on first use, so local jobs never pay for it.
 
+use crate::sync::join;
 use std::io;
 use std::sync::LazyLock;
 use std::thread;
@@ -23,7 +24,7 @@ pub fn block_on<T: Send>(work: impl Future<Output = io::Result<T>> + Send) -> io
     }
     thread::scope(|scope| {
         let worker = thread::Builder::new().spawn_scoped(scope, || stores.block_on(work))?;
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        join(worker)
     })
 }
 

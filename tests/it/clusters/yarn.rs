@@ -84,6 +84,19 @@ fn the_stand_ins_are_never_taken_for_hadoop() {
 }
 
 #[test]
+fn a_script_that_runs_a_stand_in_is_not_taken_for_hadoop_either() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\n").sh("streamrun shim links").succeeds();
+    for name in ["hadoop", "mapred"] {
+        let stand_in = sandbox.path("links").join(name);
+        sandbox.script(&format!("wrappers/{name}"), &format!("exec '{}' \"$@\"", stand_in.display()));
+    }
+    let job = "PATH=$PWD/wrappers:$PATH streamrun -runner yarn -input in -mapper cat -output out";
+    sandbox.sh(job).fails(&["needs real Hadoop", "leads to streamrun's stand-in"]);
+    assert_eq!(sandbox.names(""), ["in", "links", "wrappers"]);
+}
+
+#[test]
 fn a_dry_run_prints_the_command_and_no_secret() {
     let sandbox = Sandbox::new();
     let job = "streamrun -runner yarn -dryRun -input in -mapper cat -reducer cat -numReduceTasks 2 -output out \

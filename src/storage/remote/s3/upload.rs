@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -21,6 +21,7 @@ use super::errors::explain;
 use super::{Bucket, PARTS_IN_FLIGHT, key};
 use crate::storage::remote::runtime::{self, block_on};
 use crate::storage::remote::{SUCCESS, Upload, at, output_exists};
+use crate::sync::lock;
 
 const LOCK: &str = "_COMMITTING";
 const SMALLEST_PART: u64 = 8 << 20;
@@ -53,7 +54,7 @@ impl Output {
     }
 
     fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.progress)
     }
 
     fn key(&self, name: &str) -> io::Result<Key> {

@@ -1,26 +1,27 @@
 //! Merging sorted segments with a tree of losers and offset-value codes.
 //!
-//! A key is seen as columns of eight bytes. Its code says in which column it first differs from the key
+//! A key is seen as columns of seven bytes. Its code says in which column it first differs from the key
 //! that last beat it, and what it holds there. Most matches are then decided by comparing two numbers, however
-//! long a prefix the keys share. The low bits hold the segment's number, so that ties go to the earlier one.
+//! long a prefix the keys share. Of equal keys, the earlier segment's wins.
 
 use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
 
 use super::Cursor;
-use super::layout::{Record, common_prefix, leading_bytes};
+use super::layout::{Record, common_prefix, copy_loosely, leading_bytes};
 use crate::error::Result;
 
-/// From the top: the column, inverted (32 bits); its bytes (64); how many are real (8); the segment (24).
-type Code = u128;
+/// From the top: the column, counted down (5 bits); its bytes (56); how many of them are real (3).
+type Code = u64;
 
-const SEGMENT_BITS: u32 = 24;
-const SEGMENT: Code = (1 << SEGMENT_BITS) - 1;
-const EXHAUSTED: Code = !SEGMENT;
-/// A key equal to the one before it has a code of nothing but its segment.
+const WIDTH: usize = 7;
+const COLUMN_SHIFT: u32 = 59;
+/// Keys that agree up to this column all get one code, and are compared in full from there.
+const LAST_COLUMN: usize = 29;
+const EXHAUSTED: Code = Code::MAX;
+/// For a key equal to the one before it.
 const EQUAL: Code = 0;
-const FIRST_COLUMN: u32 = u32::MAX - 1;
 
 /// Sort keys from `from` up to, but not including, `to`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,49 +30,67 @@ pub struct KeyRange {
     pub to: Option<Vec<u8>>,
 }
 
+/// A segment's current record.
+#[derive(Clone, Copy)]
+struct Player {
+    code: Code,
+    segment: usize,
+}
+
 pub struct Merger {
     cursors: Vec<Cursor>,
     /// The loser at each inner node; node 0 is unused, and the leaves follow the last.
-    losers: Vec<Code>,
-    winner: Code,
+    losers: Vec<Player>,
+    winner: Player,
     /// The sort key of the record that was last passed on, with room after it.
     previous: Vec<u8>,
     previous_length: usize,
     end: Option<Vec<u8>>,
 }
 
+/// The code of a key that shares `shared` bytes with the one before, and is not equal to it.
 #[inline(always)]
-fn code(record: Record<'_>, column: usize) -> Code {
-    let length = (record.header.lengths.order() - 8 * column).min(8);
-    let bytes = leading_bytes(&record.body()[8 * column..], length);
-    Code::from(FIRST_COLUMN - column as u32) << 96 | bytes >> 32 | (length as Code) << SEGMENT_BITS
+fn code(record: Record<'_>, shared: usize) -> Code {
+    let column = shared / WIDTH;
+    if column >= LAST_COLUMN {
+        return 1 << COLUMN_SHIFT | WIDTH as Code;
+    }
+    let length = (record.header.lengths.order() - WIDTH * column).min(WIDTH);
+    let bytes = (leading_bytes(&record.body()[WIDTH * column..], length) >> 64) as Code;
+    ((LAST_COLUMN + 1 - column) as Code) << COLUMN_SHIFT | bytes >> (64 - COLUMN_SHIFT) | length as Code
 }
 
-/// The first column from `column` on in which a record differs from `other`, of `length` bytes, if any.
+/// How many bytes a key with this code is known to share with the one before.
 #[inline(always)]
-fn first_difference(record: Record<'_>, other: &[u8], length: usize, column: usize) -> Option<usize> {
-    let (own, from) = (record.header.lengths.order(), 8 * column);
+fn known_prefix(code: Code) -> usize {
+    WIDTH * (LAST_COLUMN + 1 - (code >> COLUMN_SHIFT) as usize)
+}
+
+/// How many bytes a record's key shares with `other`, of `length` bytes, unless they are equal. They share `from`.
+#[inline(always)]
+fn first_difference(record: Record<'_>, other: &[u8], length: usize, from: usize) -> Option<usize> {
+    let own = record.header.lengths.order();
     let shared = from + common_prefix(&record.body()[from..], &other[from..], own.min(length) - from);
-    (shared < own.max(length)).then_some(shared / 8)
+    (shared < own.max(length)).then_some(shared)
 }
 
 impl Merger {
     /// Merges the records of `cursors` whose keys are in `keys`.
     pub fn new(mut cursors: Vec<Cursor>, keys: &KeyRange) -> Result<Self> {
         let count = cursors.len();
-        let mut winners = vec![EXHAUSTED; 2 * count.max(1)];
-        for (index, cursor) in cursors.iter_mut().enumerate() {
-            let mut first = EXHAUSTED;
-            while first == EXHAUSTED && cursor.advance()? {
+        let mut winners = vec![Player { code: EXHAUSTED, segment: 0 }; 2 * count.max(1)];
+        for (segment, cursor) in cursors.iter_mut().enumerate() {
+            while cursor.advance()? {
                 if *cursor.record().order() >= *keys.from {
-                    first = code(cursor.record(), 0);
+                    winners[count + segment] = Player { code: code(cursor.record(), 0), segment };
+                    break;
                 }
             }
-            winners[count + index] = first | index as Code;
         }
-        let mut losers = vec![EXHAUSTED; count];
+        let mut losers = winners[..count].to_vec();
         for node in (1..count).rev() {
-            (winners[node], losers[node]) = play(&cursors, winners[2 * node], winners[2 * node + 1]);
+            losers[node] = winners[2 * node + 1];
+            winners[node] = play(&cursors, winners[2 * node], &mut losers[node]);
         }
         Ok(Self {
             cursors,
@@ -86,43 +105,39 @@ impl Merger {
     /// The next record, and whether its sort key equals that of the one before.
     #[inline(always)]
     pub fn peek(&self) -> Option<(Record<'_>, bool)> {
-        if self.winner >= EXHAUSTED {
+        if self.winner.code == EXHAUSTED {
             return None;
         }
-        let record = self.cursors[(self.winner & SEGMENT) as usize].record();
+        let record = self.cursors[self.winner.segment].record();
         self.end
             .as_ref()
             .is_none_or(|end| *record.order() < **end)
-            .then_some((record, self.winner <= SEGMENT))
+            .then_some((record, self.winner.code == EQUAL))
     }
 
     /// Drops the record that `peek` gave.
     #[inline(always)]
     pub fn pop(&mut self) -> Result<()> {
-        let segment = (self.winner & SEGMENT) as usize;
-        let cursor = &mut self.cursors[segment];
-        if self.winner > SEGMENT {
-            let (record, from) = (cursor.record(), 8 * (FIRST_COLUMN - (self.winner >> 96) as u32) as usize);
+        let mut winner = self.winner;
+        let cursor = &mut self.cursors[winner.segment];
+        if winner.code != EQUAL {
+            let (record, from) = (cursor.record(), known_prefix(winner.code));
             self.previous_length = record.header.lengths.order();
             if self.previous.len() < self.previous_length + 32 {
                 self.previous.resize(self.previous_length + 32, 0);
             }
-            super::layout::copy_loosely(
-                &record.body()[from..],
-                &mut self.previous[from..],
-                self.previous_length - from,
-            );
+            copy_loosely(&record.body()[from..], &mut self.previous[from..], self.previous_length - from);
         }
-        let next = match cursor.advance()? {
+        winner.code = match cursor.advance()? {
             true => first_difference(cursor.record(), &self.previous, self.previous_length, 0)
-                .map_or(EQUAL, |column| code(cursor.record(), column)),
+                .map_or(EQUAL, |shared| code(cursor.record(), shared)),
             false => EXHAUSTED,
         };
-        let mut winner = next | segment as Code;
         // An equal key from the same segment beats all that the last one beat.
-        let mut node = if next == EQUAL { 0 } else { (self.cursors.len() + segment) / 2 };
+        let mut node = if winner.code == EQUAL { 0 } else { (self.cursors.len() + winner.segment) / 2 };
+        let (cursors, losers) = (&self.cursors[..], &mut self.losers[..]);
         while node > 0 {
-            (winner, self.losers[node]) = play(&self.cursors, winner, self.losers[node]);
+            winner = play(cursors, winner, &mut losers[node]);
             node /= 2;
         }
         self.winner = winner;
@@ -130,41 +145,37 @@ impl Merger {
     }
 }
 
-/// The winner and the loser of two codes that are relative to the same key. The loser's is then relative to the winner.
+/// Plays two keys whose codes are relative to the same key, and returns the winner. The loser takes the
+/// holder's place, with a code that is relative to the winner.
 #[inline(always)]
-fn play(cursors: &[Cursor], one: Code, other: Code) -> (Code, Code) {
-    if (one ^ other) <= SEGMENT {
-        return break_tie(cursors, one.min(other), one.max(other));
+fn play(cursors: &[Cursor], challenger: Player, holder: &mut Player) -> Player {
+    let held = *holder;
+    let mut wins = challenger.code < held.code;
+    let mut loser_code = challenger.code.max(held.code);
+    if challenger.code == held.code {
+        (wins, loser_code) = break_tie(cursors, held.code, challenger.segment, held.segment);
     }
-    let low = select(one < other, one, other);
-    (low, one ^ other ^ low)
+    // A branch here would be a coin toss.
+    let segment = select_unpredictable(wins, challenger.segment, held.segment);
+    *holder = Player { code: loser_code, segment: challenger.segment ^ held.segment ^ segment };
+    Player { code: select_unpredictable(wins, challenger.code, held.code), segment }
 }
 
-/// Half by half, since the compiler turns a choice between two whole codes into a branch, which is a coin toss here.
-#[inline(always)]
-fn select(first: bool, one: Code, other: Code) -> Code {
-    let half = |shift: u32| {
-        Code::from(select_unpredictable(first, (one >> shift) as u64, (other >> shift) as u64)) << shift
-    };
-    half(64) | half(0)
-}
-
+/// Whether the first of two segments with the same code wins, and the loser's new code.
 #[inline(never)]
-fn break_tie(cursors: &[Cursor], low: Code, high: Code) -> (Code, Code) {
-    if low <= SEGMENT || low >= EXHAUSTED {
-        return (low, high);
+fn break_tie(cursors: &[Cursor], tied: Code, one: usize, other: usize) -> (bool, Code) {
+    if tied == EXHAUSTED {
+        return (one < other, EXHAUSTED);
     }
-    let (early, late) = (low & SEGMENT, high & SEGMENT);
-    if ((low >> SEGMENT_BITS) as u8) < 8 {
-        return (low, EQUAL | late);
+    if tied & 7 < WIDTH as Code {
+        return (one < other, EQUAL);
     }
-    let (first, second) = (cursors[early as usize].record(), cursors[late as usize].record());
-    let column = (FIRST_COLUMN - (low >> 96) as u32) as usize + 1;
-    match first_difference(first, second.body(), second.header.lengths.order(), column) {
-        None => (low, EQUAL | late),
-        Some(column) => {
-            let (first, second) = (code(first, column), code(second, column));
-            (select(first < second, low, high), select(first < second, second | late, first | early))
+    let (first, second) = (cursors[one].record(), cursors[other].record());
+    match first_difference(first, second.body(), second.header.lengths.order(), known_prefix(tied)) {
+        None => (one < other, EQUAL),
+        Some(shared) => {
+            let wins = first.order().get(shared) < second.order().get(shared);
+            (wins, code(select_unpredictable(wins, second, first), shared))
         }
     }
 }

@@ -35,13 +35,12 @@ pub fn resident_buffer(size: usize) -> (Vec<u8>, usize) {
     let address = bytes.as_mut_ptr() as usize;
     let start = if size < HUGE_PAGE { address } else { address.next_multiple_of(HUGE_PAGE) };
     let mut next = start;
-    let mode = std::env::var("SR_MODE").unwrap_or_default();
-    while next + HUGE_PAGE <= start + size && mode != "small" {
+    while next + HUGE_PAGE <= start + size {
         let (page, asked) = (next..next + HUGE_PAGE, Instant::now());
         advise(page.clone(), HUGE_PAGE, libc::MADV_HUGEPAGE);
         advise(page, HUGE_PAGE, libc::MADV_POPULATE_WRITE);
         next += HUGE_PAGE;
-        if asked.elapsed() > SLOW_HUGE_PAGE && mode != "huge" {
+        if asked.elapsed() > SLOW_HUGE_PAGE {
             break;
         }
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import fnmatch
+import io
 import os
 import shutil
 import statistics
@@ -12,29 +13,32 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from pathlib import Path
 
 import datasets
 from cases import CASES, DERIVED, Case
 
 HERE = Path(__file__).resolve().parent
-# The checksum of lines in any order. Streaming adds a tab to a line that has none; a plain pipeline does not.
-DIGEST = "sed 's/\t$//' | sort -S 2G | cksum"
-EMPTY_DIGEST = "4294967295 0"
 
 
 class Failure(Exception):
     """A contender failed, or gave another result."""
 
 
-def bash(script: str, environment: dict[str, str]) -> str:
+def bash(script: str, environment: dict[str, str]) -> bytes:
     command = ["bash", "-eo", "pipefail", "-c", script]
     done = subprocess.run(
         command, env=environment, capture_output=True, stdin=subprocess.DEVNULL, check=False
     )
     if done.returncode != 0:
         raise Failure(f"{script}\n{done.stderr.decode(errors='replace')[-1500:]}")
-    return done.stdout.decode(errors="replace").strip()
+    return done.stdout
+
+
+def digest(text: bytes) -> int:
+    """Of lines in any order. Streaming adds a tab to a line that has none, and a plain pipeline does not."""
+    return sum(map(zlib.crc32, io.BytesIO(text.replace(b"\t\n", b"\n"))))
 
 
 class Bench:
@@ -99,8 +103,8 @@ class Bench:
                 bash(case.contenders[label], environment)
                 times[label].append(time.perf_counter() - started)
                 if turn == 0 and case.result and len(times) > 1:
-                    digests[label] = bash(f"{case.result} | {DIGEST}", environment)
-        if len(set(digests.values())) > 1 or EMPTY_DIGEST in digests.values():
+                    digests[label] = digest(bash(case.result, environment))
+        if len(set(digests.values())) > 1 or 0 in digests.values():
             raise Failure(f"the results differ or are empty: {digests}")
         return {label: statistics.median(taken) for label, taken in times.items()}
 

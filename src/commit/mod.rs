@@ -6,6 +6,7 @@
 mod by_key;
 mod overwrite;
 mod part;
+mod publish;
 mod staging;
 mod stdout;
 

@@ -3,32 +3,26 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::overwrite;
 use super::part::is_part;
+use super::publish::{STAGED, publish};
 use crate::error::{Context, Error, Result};
 use crate::job::Settings;
 use crate::plan::Inputs;
 use crate::storage::remote::Upload;
 use crate::storage::{Claim, Location, OwnedDir, Stores};
-use crate::sys;
 
 /// A killed job's folder stays locked while it is being removed.
 const WAIT_FOR_CLAIM: Duration = Duration::from_secs(2);
-/// By default an output is flushed only if that takes little time beside the job's own.
-const SYNC_AFTER: Duration = Duration::from_secs(5);
 /// Map tasks leave `_skipped.NUMBER`, and the output gets them as one file.
 const SKIPPED: &str = "_skipped";
 
 enum Target {
-    Local {
-        path: PathBuf,
-        overwrite: bool,
-    },
+    Local(PathBuf),
     Remote(Box<dyn Upload>),
     /// The parts are printed.
     Stdout,
@@ -88,8 +82,8 @@ impl Staging {
                 if !overwrite && path.symlink_metadata().is_ok() {
                     return Err(exists(&shown));
                 }
-                fs::create_dir(dir.path().join("output")).context(action)?;
-                (Target::Local { path, overwrite }, dir)
+                fs::create_dir(dir.path().join(STAGED)).context(action)?;
+                (Target::Local(path), dir)
             }
         };
         Ok(Self {
@@ -154,8 +148,8 @@ impl Staging {
             Target::Remote(upload) => {
                 upload.add(&name.to_string_lossy(), file).and_then(|()| fs::remove_file(file))
             }
-            Target::Local { .. } => {
-                let staged = self.dir.path().join("output").join(name);
+            Target::Local(_) => {
+                let staged = self.dir.path().join(STAGED).join(name);
                 if let Some(parent) = staged.parent().filter(|_| name.components().count() > 1) {
                     fs::create_dir_all(parent)?;
                 }
@@ -180,10 +174,7 @@ impl Staging {
         let published = match self.target {
             Target::Stdout => Ok(()),
             Target::Remote(upload) => upload.commit(settings.marks_success),
-            Target::Local { path, overwrite } => {
-                let sync = settings.syncs_output.unwrap_or_else(|| self.begun.elapsed() >= SYNC_AFTER);
-                publish(&self.dir, &path, overwrite, settings.marks_success, sync)
-            }
+            Target::Local(path) => publish(&self.dir, &path, settings, self.begun.elapsed()),
         };
         match published {
             Err(error)
@@ -221,6 +212,9 @@ fn exists(output: &str) -> Error {
 fn resolve(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize().or_else(|missing| {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or(missing)?;
+        if let Some(file) = parent.ancestors().find(|step| step.is_file()) {
+            return Err(io::Error::other(format!("{} is a file, not a folder", file.display())));
+        }
         fs::create_dir_all(parent)?;
         // Through `missing/..`, making the parents can reveal a folder that was never checked.
         let real = parent.canonicalize()?.join(name);
@@ -237,49 +231,4 @@ fn claim(output: &Path) -> io::Result<OwnedDir> {
             Claim::Busy => return Err(io::Error::other("another job is writing it")),
         }
     }
-}
-
-fn publish(dir: &OwnedDir, output: &Path, overwrite: bool, mark: bool, sync: bool) -> io::Result<()> {
-    let staged = dir.path().join("output");
-    if mark {
-        File::create(staged.join("_SUCCESS"))?;
-    }
-    let replaces = overwrite && output.is_dir();
-    if replaces {
-        // A private output stays private. Its owner must be able to move it.
-        fs::set_permissions(
-            &staged,
-            PermissionsExt::from_mode(output.metadata()?.permissions().mode() | 0o700),
-        )?;
-    }
-    // The old output is about to go, so the new one must not be lost in a power cut too.
-    if sync || replaces {
-        sync_tree(&staged)?;
-    }
-    match replaces.then(|| sys::exchange(&staged, output)) {
-        None => sys::rename_new(&staged, output)?,
-        Some(Err(error)) if error.kind() == io::ErrorKind::Unsupported => {
-            dir.set_aside(output)?;
-            sys::rename_new(&staged, output)?;
-        }
-        Some(exchanged) => exchanged?,
-    }
-    output.parent().filter(|_| sync).map_or(Ok(()), |parent| File::open(parent)?.sync_all())
-}
-
-fn sync_tree(folder: &Path) -> io::Result<()> {
-    let mut pending = vec![folder.to_path_buf()];
-    let mut all = Vec::new();
-    while let Some(path) = pending.pop() {
-        let found = path.symlink_metadata()?;
-        if found.is_dir() {
-            pending
-                .extend(fs::read_dir(&path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?);
-        } else if found.is_file() {
-            // Started for all first, the writes share their waiting.
-            sys::start_writeback(&File::open(&path)?);
-        }
-        all.extend((found.is_dir() || found.is_file()).then_some(path));
-    }
-    all.iter().rev().try_for_each(|path| File::open(path)?.sync_all())
 }

@@ -37,7 +37,7 @@ impl Lengths {
     }
 
     #[inline(always)]
-    pub fn is_short(self) -> bool {
+    fn is_short(self) -> bool {
         self.sort < LONG.into() && (self.key | self.value) <= u8::MAX.into()
     }
 

@@ -1,6 +1,6 @@
 //! Running a chain: records go in at one end and come out at the other.
 
-use std::io::{self, PipeWriter};
+use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -20,7 +20,6 @@ use crate::format::kind::Schema;
 use crate::format::lines::Lines;
 use crate::format::record::RecordSink;
 use crate::job::{Chain, Encoding, Link, Step};
-use crate::sys;
 
 /// Gives its records to a sink, and returns how many there were.
 pub type Feed<'a> = &'a mut dyn FnMut(&mut dyn RecordSink) -> Result<u64>;
@@ -60,7 +59,7 @@ impl<'a> Stages<'a> {
         emit: &'a (dyn Fn(Event) + Sync),
     ) -> Self {
         // The kernel limits the pipe memory of each user, usually to 64 MiB.
-        let pipe_size = ((4 << 20) / workers.next_power_of_two()).clamp(64 << 10, 256 << 10);
+        let pipe_size = ((4 << 20) / workers.next_power_of_two()).clamp(64 << 10, 1 << 20);
         let (input, variables) = Default::default();
         Self {
             launcher,
@@ -173,27 +172,25 @@ impl<'a> Stages<'a> {
             links.split_at(links.iter().take_while(|link| matches!(link.step, Step::Process)).count());
         let shared = &Shared::default();
         let (pipe, mut pipeline) = Pipeline::spawn(processes, self, shared)?;
-        let mut collect = Some(move || {
-            let mut output = |next: &mut dyn RecordSink| pipeline.collect(&chain.decoding, next);
+        let mut collect = Some(move |is_fed| {
+            let mut output = |next: &mut dyn RecordSink| pipeline.collect(&chain.decoding, is_fed, next);
             self.run_links(chain, rest, chain.decoding.schema(), &mut output, sink)
                 .inspect_err(|_| shared.end(true))
         });
         thread::scope(|scope| {
             let mut collector = None;
-            let mut before_waiting = |pipe: &PipeWriter| {
-                if let Some(collect) = collect.take() {
-                    sys::grow_pipe(pipe, self.pipe_size);
-                    collector = Some(scope.spawn(collect));
+            let mut before_waiting = || {
+                if let Some(mut collect) = collect.take() {
+                    collector = Some(scope.spawn(move || collect(false)));
                 }
             };
-            let stdin =
-                StageInput { pipe: Some(pipe), shared, stages: self, before_waiting: &mut before_waiting };
+            let stdin = StageInput::new(pipe, shared, self, &mut before_waiting);
             let mut encoder = Encoder::new(stdin, encoding, input);
             let fed = feed(&mut encoder).and_then(|_| Ok(encoder.flush()?)).inspect_err(|_| shared.end(true));
             drop(encoder);
             let collected = match (collector, collect.take()) {
                 (Some(thread), _) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                (None, collect) => collect.map_or(Err(Error::Cancelled), |mut collect| collect()),
+                (None, collect) => collect.map_or(Err(Error::Cancelled), |mut collect| collect(true)),
             };
             // Whichever side fails first makes the other give up as cancelled.
             match (fed, collected) {

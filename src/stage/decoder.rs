@@ -38,6 +38,11 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    /// The most that the next read can take.
+    pub fn room(&self) -> usize {
+        self.buffer.len() - self.held
+    }
+
     /// Reads once, passes on the records that are now whole, and returns the bytes read. None means the end.
     pub fn read(&mut self, output: &mut impl Read, sink: &mut dyn RecordSink) -> io::Result<usize> {
         let count = output.read(&mut self.buffer[self.held..])?;

@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use nix::poll::{PollFd, PollFlags, poll};
 
 use super::chain::Stages;
+use super::pace::Pace;
 use super::pipeline::{Shared, TICK_MILLIS};
 use crate::error::Error;
 use crate::format::kind::{Kind, Schema};
@@ -15,19 +16,30 @@ use crate::format::record::RecordSink;
 use crate::job::Encoding;
 use crate::sys;
 
-const FLUSH_AT: usize = 64 << 10;
+const FLUSH_AT: usize = 128 << 10;
 
 /// The write end of a chain's stdin.
 pub struct StageInput<'a> {
     /// None once the stage has stopped reading. The rest is then dropped, and its exit status decides.
-    pub pipe: Option<PipeWriter>,
-    pub shared: &'a Shared,
-    pub stages: &'a Stages<'a>,
+    pipe: Option<PipeWriter>,
+    shared: &'a Shared,
+    stages: &'a Stages<'a>,
     /// Called when the pipe is full, since the stage may be waiting for its output to be read.
-    pub before_waiting: &'a mut dyn FnMut(&PipeWriter),
+    before_waiting: &'a mut dyn FnMut(),
+    /// None until the pipe has been full.
+    pace: Option<Pace>,
 }
 
-impl StageInput<'_> {
+impl<'a> StageInput<'a> {
+    pub fn new(
+        pipe: PipeWriter,
+        shared: &'a Shared,
+        stages: &'a Stages<'a>,
+        before_waiting: &'a mut dyn FnMut(),
+    ) -> Self {
+        Self { pipe: Some(pipe), shared, stages, before_waiting, pace: None }
+    }
+
     fn send(&mut self, mut bytes: &[u8], mut origin: Option<(&File, u64)>) -> io::Result<()> {
         while let Some(pipe) = self.pipe.as_mut().filter(|_| !bytes.is_empty()) {
             let sent = match origin {
@@ -39,13 +51,18 @@ impl StageInput<'_> {
                     bytes = &bytes[count..];
                     origin = origin.map(|(file, offset)| (file, offset + count as u64));
                     self.stages.note_activity();
+                    self.pace.iter_mut().for_each(|pace| pace.moved(count));
                 }
                 Err((io::ErrorKind::WouldBlock, _)) if !self.shared.has_ended() => {
-                    (self.before_waiting)(pipe);
+                    (self.before_waiting)();
+                    match &mut self.pace {
+                        Some(pace) => pace.rest(),
+                        None => self.pace = Some(Pace::new(&*pipe, self.stages.pipe_size)),
+                    }
                     let _ = poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLOUT)], TICK_MILLIS);
                 }
                 Err((io::ErrorKind::WouldBlock | io::ErrorKind::BrokenPipe, _)) => {
-                    (self.before_waiting)(pipe);
+                    (self.before_waiting)();
                     self.pipe = None;
                 }
                 // Not every file can be spliced.
@@ -139,6 +156,6 @@ impl RecordSink for Encoder<'_> {
         }
         self.flush()?;
         // Splicing a few pages costs more than copying them.
-        self.input.send(lines.bytes, lines.origin.filter(|_| lines.bytes.len() >= FLUSH_AT))
+        self.input.send(lines.bytes, lines.origin.filter(|_| lines.bytes.len() >= 32 << 10))
     }
 }

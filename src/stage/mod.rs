@@ -7,6 +7,7 @@ mod encoder;
 mod environment;
 mod hints;
 mod launcher;
+mod pace;
 mod pipeline;
 mod process;
 mod program;

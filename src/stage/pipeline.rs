@@ -14,6 +14,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use super::chain::Stages;
 use super::decoder::Decoder;
 use super::launcher::failure;
+use super::pace::Pace;
 use super::process::Process;
 use super::stderr::Stderr;
 use super::workdirs::Lease;
@@ -25,6 +26,9 @@ use crate::sys;
 
 /// How often a waiting thread looks for a reason to stop.
 pub const TICK_MILLIS: u8 = 20;
+const QUICK_STAGE_MILLIS: u8 = 2;
+/// A stage that writes in more pieces than this gets large pipes and a pace.
+const FEW_READS: u32 = 3;
 /// How long a finished stage's children may keep its stderr open.
 const STDERR_GRACE: Duration = Duration::from_millis(200);
 const MEMORY_SAMPLE: Duration = Duration::from_millis(40);
@@ -74,6 +78,8 @@ enum Ready {
 pub struct Pipeline<'a> {
     members: Vec<Member<'a>>,
     output: Option<PipeReader>,
+    reads: u32,
+    pace: Option<Pace>,
     stages: &'a Stages<'a>,
     shared: &'a Shared,
 }
@@ -88,7 +94,8 @@ impl<'a> Pipeline<'a> {
         let kept = stages.kept_files(links)?;
         let (output, stdin) = sys::while_spawning(io::pipe).context(|| "cannot make a pipe".into())?;
         sys::set_nonblocking(&stdin)?;
-        let mut pipeline = Self { members: Vec::new(), output: Some(output), stages, shared };
+        let mut pipeline =
+            Self { members: Vec::new(), output: Some(output), reads: 0, pace: None, stages, shared };
         let tee = |files: &[_]| {
             let mut command = Command::new("tee");
             command.args(files);
@@ -139,8 +146,13 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Passes the last process's records to `sink` until all have ended, and returns how many there were.
-    pub fn collect(&mut self, decoding: &Decoding, sink: &mut dyn RecordSink) -> Result<u64> {
+    /// `is_fed` says that the whole input was small, and is in the pipe already.
+    pub fn collect(&mut self, decoding: &Decoding, is_fed: bool, sink: &mut dyn RecordSink) -> Result<u64> {
         let mut decoder = Decoder::new(decoding, self.stages.launcher.settings.reader.max_record);
+        if is_fed && let Some(exit) = self.members.last().and_then(|last| last.process.exit_watch.as_ref()) {
+            // A quick stage then wakes this thread once, and not for its output, its end of file and its exit.
+            let _ = poll(&mut [PollFd::new(exit.as_fd(), PollFlags::POLLIN)], QUICK_STAGE_MILLIS);
+        }
         let watched = self.watch(&mut decoder, sink);
         self.shared.end(watched.is_err());
         if watched.is_err() {
@@ -166,7 +178,7 @@ impl<'a> Pipeline<'a> {
         let mut scratch = [0; 16 << 10];
         let mut ready = Vec::new();
         let mut silence = Silence::default();
-        let mut pace = Pace::default();
+        let mut stderr_pace = Pace::default();
         let mut sampled = Instant::now();
         let mut done_at = None;
         loop {
@@ -181,13 +193,18 @@ impl<'a> Pipeline<'a> {
                 }
             }
             let waited = self.wait(&mut ready)?;
+            let is_alone = ready.len() == 1;
             for event in ready.drain(..) {
                 match event {
-                    Ready::Output => match self.read_output(decoder, sink)? {
-                        0 => self.output = None,
-                        count => pace.after_reading(count, self),
-                    },
-                    Ready::Stderr(index) => self.read_stderr(index, &mut scratch)?,
+                    Ready::Output => self.read_output(decoder, sink)?,
+                    Ready::Stderr(index) => {
+                        let count = self.read_stderr(index, &mut scratch)?;
+                        // Counters are often reported for every record.
+                        stderr_pace.moved(count);
+                        if is_alone && (1..scratch.len()).contains(&count) {
+                            stderr_pace.rest();
+                        }
+                    }
                     Ready::Exit(index) => self.check_exits(index)?,
                     Ready::Leftovers(index) => {
                         self.members[index]
@@ -244,34 +261,52 @@ impl<'a> Pipeline<'a> {
         Ok(if count == 0 { Duration::from_millis(millis.into()) } else { Duration::ZERO })
     }
 
-    fn read_output(&mut self, decoder: &mut Decoder<'_>, sink: &mut dyn RecordSink) -> Result<usize> {
+    fn read_output(&mut self, decoder: &mut Decoder<'_>, sink: &mut dyn RecordSink) -> Result<()> {
         self.stages.note_activity();
-        let Some(output) = &mut self.output else { return Ok(0) };
-        decoder.read(output, sink).or_else(|error| match error.downcast::<Error>() {
-            Ok(explained) => Err(explained),
-            Err(bad) => {
-                // Output that stops short is more likely the effect of a failure than its cause.
-                sleep(Duration::from_millis(TICK_MILLIS.into()));
-                self.check_exits(self.members.len() - 1)?;
-                Err(self.blame(self.last_stage(), Ending::BadOutput(bad.to_string())))
+        let Some(output) = &mut self.output else { return Ok(()) };
+        let room = decoder.room();
+        match (decoder.read(output, sink), &mut self.pace) {
+            (Err(error), _) => return Err(error.downcast().unwrap_or_else(|bad| self.blame_output(&bad))),
+            (Ok(0), _) => self.output = None,
+            (Ok(count), Some(pace)) => {
+                pace.moved(count);
+                if count < room {
+                    pace.rest();
+                }
             }
-        })
+            (Ok(_), None) if self.reads < FEW_READS => self.reads += 1,
+            (Ok(_), None) => {
+                self.pace = Some(Pace::new(output, self.stages.pipe_size));
+                for link in self.members.iter().filter_map(|member| member.stdin.as_ref()) {
+                    sys::grow_pipe(link, self.stages.pipe_size / 2);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn blame_output(&mut self, cause: &io::Error) -> Error {
+        // Output that stops short is more likely the effect of a failure than its cause.
+        sleep(Duration::from_millis(TICK_MILLIS.into()));
+        let failed = self.check_exits(self.members.len() - 1).err();
+        failed.unwrap_or_else(|| self.blame(self.last_stage(), Ending::BadOutput(cause.to_string())))
     }
 
     fn last_stage(&self) -> usize {
         self.members.iter().rposition(|member| member.is_stage).unwrap_or_default()
     }
 
-    fn read_stderr(&mut self, index: usize, scratch: &mut [u8]) -> Result<()> {
+    fn read_stderr(&mut self, index: usize, scratch: &mut [u8]) -> Result<usize> {
         self.stages.note_activity();
         let member = &mut self.members[index];
-        match member.stderr_pipe.as_mut().map(|pipe| pipe.read(scratch)) {
-            Some(Ok(count)) if count > 0 => member.stderr.take(&scratch[..count], self.stages),
-            _ => {
-                member.stderr_pipe = None;
-                member.stderr.finish(self.stages)
-            }
+        let count = member.stderr_pipe.as_mut().and_then(|pipe| pipe.read(scratch).ok()).unwrap_or(0);
+        if count == 0 {
+            member.stderr_pipe = None;
+            member.stderr.finish(self.stages)?;
+        } else {
+            member.stderr.take(&scratch[..count], self.stages)?;
         }
+        Ok(count)
     }
 
     /// Takes what the pipe holds now, without waiting for children that keep it open.
@@ -332,28 +367,5 @@ impl Silence {
         let was_silent = std::mem::replace(&mut self.activity, activity) == activity;
         self.length = if was_silent { self.length + waited } else { Duration::ZERO };
         self.length
-    }
-}
-
-/// Adapts to how a stage writes, once it is clear that it writes a lot.
-#[derive(Default)]
-struct Pace {
-    reads: u64,
-    small_reads_in_a_row: u32,
-}
-
-impl Pace {
-    fn after_reading(&mut self, count: usize, pipeline: &Pipeline<'_>) {
-        self.reads += 1;
-        if self.reads == 4 {
-            let pipes =
-                pipeline.members.iter().filter_map(|member| member.stdin.as_ref()).chain(&pipeline.output);
-            pipes.for_each(|pipe| sys::grow_pipe(pipe, pipeline.stages.pipe_size));
-        }
-        self.small_reads_in_a_row = if count < 16 << 10 { self.small_reads_in_a_row + 1 } else { 0 };
-        // A stage that flushes every line would otherwise wake this thread for each.
-        if self.small_reads_in_a_row >= 4 && self.reads > 16 {
-            sleep(Duration::from_micros(500));
-        }
     }
 }

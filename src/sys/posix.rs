@@ -30,7 +30,9 @@ pub fn while_spawning<T>(spawn: impl FnOnce() -> T) -> T {
     spawn()
 }
 
-pub fn grow_pipe(_pipe: impl AsFd, _bytes: usize) {}
+pub fn grow_pipe(_pipe: impl AsFd, _bytes: usize) -> usize {
+    0
+}
 
 pub fn splice(_file: &File, _offset: u64, _length: usize, _pipe: impl AsFd) -> io::Result<usize> {
     Err(io::ErrorKind::Unsupported.into())

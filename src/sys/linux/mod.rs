@@ -31,9 +31,11 @@ pub fn while_spawning<T>(spawn: impl FnOnce() -> T) -> T {
     spawn()
 }
 
-/// A refusal is harmless: the user has reached the kernel's limit on pipe memory.
-pub fn grow_pipe(pipe: impl AsFd, bytes: usize) {
-    let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(bytes as i32));
+/// Returns the pipe's capacity, which stays as it is once the user has reached the kernel's limit on pipe memory.
+pub fn grow_pipe(pipe: impl AsFd, bytes: usize) -> usize {
+    let size =
+        fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(bytes as i32)).or_else(|_| fcntl(&pipe, FcntlArg::F_GETPIPE_SZ));
+    size.map_or(0, |size| size as usize)
 }
 
 /// Moves up to `length` bytes at `offset` of `file` into a pipe, without copying them or blocking.

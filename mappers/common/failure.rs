@@ -15,6 +15,8 @@ pub enum Failure {
     Write(io::Error),
     #[error("`{text}`: {cause}")]
     Row { text: String, cause: Cause },
+    #[error("{0}; if this is a title or a header, start it with `# `")]
+    FirstRow(Box<Failure>),
     #[error("{place}: {failure}")]
     At { place: String, failure: Box<Failure> },
 }

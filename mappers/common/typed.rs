@@ -79,7 +79,13 @@ impl<R: RowReader> Rows<'_, R> {
             return Err(failure(1, first[0], "the file starts with more than ten rows that are not data"));
         }
         count("Heading rows", rows.count() as u64)?;
-        self.body(&block[heading.iter().map(|line| line.len() + 1).sum()..])
+        let first_row = self.lines_done + 1;
+        self.body(&block[heading.iter().map(|line| line.len() + 1).sum()..]).map_err(
+            |failure| match failure {
+                Failure::At { .. } if self.lines_done == first_row => Failure::FirstRow(failure.into()),
+                _ => failure,
+            },
+        )
     }
 
     fn body(&mut self, block: &[u8]) -> Result<(), Failure> {

@@ -11,7 +11,7 @@ pub enum KeyKind {
     Digits,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum ValueKind {
     /// A decimal number
     Number,
@@ -58,7 +58,7 @@ impl Columns {
         }
         match (row.key, self.key) {
             ([], _) => Err("the key is missing"),
-            (b"Total" | b"TOTAL" | b"total" | b"Grand Total", _) => {
+            (b"Total" | b"TOTAL" | b"total" | b"Grand Total" | b"Average" | b"AVERAGE", _) => {
                 Err("this looks like a row of totals, not data")
             }
             (key, KeyKind::Digits) if !key.iter().all(u8::is_ascii_digit) => Err("the key is not all digits"),

@@ -1,7 +1,7 @@
 //! Tells a file's titles and header from a first row that is damaged. What is in doubt is left to fail.
 
 use super::cells::{Cutter, Row, Separator};
-use super::columns::{Columns, KeyKind};
+use super::columns::{Columns, KeyKind, ValueKind};
 use crate::mappers::common::failure::Cause;
 use crate::mappers::common::typed::is_blank;
 
@@ -30,6 +30,8 @@ enum Look {
     PaddedWords,
     /// `Spring 2024` reads as data too.
     WordAndYear,
+    /// `Name,2024` may be the header of that year's column.
+    NameAndYear,
     Unknown,
 }
 
@@ -63,6 +65,9 @@ pub fn length(lines: &[&[u8]], columns: &Columns, names: &Names) -> Result<usize
                 if lines.get(index + 1).is_some_and(|next| is_blank(next) && !next.is_empty()) => {}
             Look::WordAndYear if !has_separators => return Ok(index),
             Look::WordAndYear => return Err((index, "this may be a title or data; start a title with `# `")),
+            Look::NameAndYear => {
+                return Err((index, "this may be a header or data; start a header with `# `"));
+            }
             _ => return Ok(index),
         }
     }
@@ -79,6 +84,13 @@ fn look(line: &[u8], row: Row, columns: &Columns, names: &Names) -> Option<Look>
     let is_named = words.iter().any(|word| names.has(word.trim_end_matches([':', ','])));
 
     if columns.value(row, &mut Vec::new()).is_ok() {
+        if !spaced
+            && columns.value == ValueKind::Number
+            && is_listed(&key, &names.key_names)
+            && starts_with_year(&value)
+        {
+            return Some(Look::NameAndYear);
+        }
         let may_be_title = spaced && columns.key == KeyKind::Text && starts_with_year(last);
         return may_be_title.then_some(if is_named { Look::Title } else { Look::WordAndYear });
     }

@@ -17,6 +17,7 @@ use super::{dry_run, session};
 #[command(after_help = "streamrun flow flow.toml -D input=logs -D output=counts")]
 pub struct Flags {
     /// The flow's TOML file, or a folder that holds flow.toml
+    #[arg(default_value = "flow.toml")]
     file: PathBuf,
     /// Set a parameter; stages see it as a property too
     #[arg(id = "D", short = 'D', value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(Definition::parse))]
@@ -24,6 +25,9 @@ pub struct Flags {
     /// Run only the jobs that did not finish or have changed, and their dependents
     #[arg(long)]
     resume: bool,
+    /// If a stage fails, rerun it to find the line or key that breaks it
+    #[arg(long)]
+    bisect: bool,
     /// Print the plan, and run nothing
     #[arg(long = "dryRun")]
     dry_run: bool,
@@ -56,8 +60,10 @@ pub fn run(flags: Flags) -> ExitCode {
 }
 
 fn load(flags: &Flags) -> Result<Flow> {
-    let path = if flags.file.is_dir() { flags.file.join("flow.toml") } else { flags.file.clone() };
-    FlowFile::read(&path)?.bind(&Params::from_command_line(&flags.define)?, Outputs::Declared)
+    let mut flow =
+        FlowFile::read(&flags.file)?.bind(&Params::from_command_line(&flags.define)?, Outputs::Declared)?;
+    flow.jobs.iter_mut().for_each(|entry| entry.job.bisect |= flags.bisect);
+    Ok(flow)
 }
 
 async fn show_plan(flow: &Flow, resumable: &Resumable<'_>, engine: &Engine) -> Result<()> {

@@ -27,7 +27,9 @@ pub(super) struct Section {
 }
 
 impl FlowFile {
+    /// A folder stands for its `flow.toml`.
     pub fn read(path: &Path) -> Result<Self> {
+        let path = &if path.is_dir() { path.join("flow.toml") } else { path.into() };
         let document = Document::read(path)?;
         let (mut defaults, mut jobs) = (BTreeMap::new(), Vec::new());
         for entry in document.entries(&document.parse()?)? {

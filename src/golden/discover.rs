@@ -16,6 +16,18 @@ pub struct Case {
 }
 
 impl Case {
+    /// Whether `path` exists, and is among the test's data, its settings or the flow that it may run.
+    pub fn is_made_of(&self, path: &Path) -> bool {
+        let own = [self.input(), self.expected(), self.dir.join(settings::FILE_NAME)];
+        let mut parts =
+            own.into_iter().chain(self.nearest_flow()).filter_map(|part| part.canonicalize().ok());
+        path.canonicalize().is_ok_and(|path| parts.any(|part| path.starts_with(part)))
+    }
+
+    pub(super) fn nearest_flow(&self) -> Option<PathBuf> {
+        self.dir.ancestors().map(|dir| dir.join("flow.toml")).find(|path| is_there(path))
+    }
+
     pub(super) fn input(&self) -> PathBuf {
         self.dir.join("input")
     }

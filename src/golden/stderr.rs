@@ -29,6 +29,11 @@ impl StderrTail {
         self.add(format!("streamrun: warning: {text}\n").as_bytes());
     }
 
+    pub fn replace(&self, old: &str, new: &str) {
+        let text = self.text().replace(old, new);
+        *self.tail.lock().unwrap_or_else(PoisonError::into_inner) = text.into();
+    }
+
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.tail.lock().unwrap_or_else(PoisonError::into_inner)).into()
     }

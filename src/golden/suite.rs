@@ -30,7 +30,7 @@ pub enum Subject {
     /// The same job for each. Its `input` and `output` are set for it.
     Job(Box<Job>),
     /// For each, the nearest `flow.toml`, with these parameters.
-    Flows(Vec<Definition>),
+    Flows { params: Vec<Definition>, bisect: bool },
 }
 
 pub struct Suite {
@@ -47,7 +47,7 @@ impl Suite {
     pub fn new(subject: Subject, update: bool) -> Result<Self> {
         let sets_own = match &subject {
             Subject::Job(job) => !job.input.is_empty() || job.output.is_some(),
-            Subject::Flows(params) => params.iter().any(|param| RESERVED.contains(&&*param.name)),
+            Subject::Flows { params, .. } => params.iter().any(|param| RESERVED.contains(&&*param.name)),
         };
         if sets_own {
             return Err(Error::refused(
@@ -58,6 +58,19 @@ impl Suite {
         let scratch = OwnedDir::scratch()?;
         let workdirs = Workdirs::new(scratch.path().join("folders")).into();
         Ok(Self { subject, update, working_dir, files: RefCell::default(), workdirs, scratch })
+    }
+
+    /// Jobs that between them read what the test reads: its own, and one for each of `input` and `expected`.
+    pub fn readers(&self, case: &Case) -> Vec<Job> {
+        let define = vec![Definition::new("mapreduce.input.fileinputformat.input.dir.recursive", "true")];
+        let reader =
+            |path: PathBuf| Job { input: vec![as_input(&path)], define: define.clone(), ..Job::default() };
+        let scratch = self.scratch.path();
+        let flow = TestSettings::read(&case.dir)
+            .and_then(|settings| self.flow(case, &settings, scratch, &scratch.join("output")));
+        // A test with a mistake in it tells of that when it runs.
+        let own = flow.into_iter().flat_map(|flow| flow.jobs).map(|entry| entry.job);
+        own.chain([case.input(), case.expected()].map(reader)).collect()
     }
 
     /// Hands each test's report to `ended`, in the order of `cases`.
@@ -105,7 +118,7 @@ impl Suite {
         let (expected, output) = (case.expected(), scratch.join("output"));
         let flow = self.flow(case, &settings, scratch, &output)?;
         flow.warnings.iter().for_each(|text| stderr.warn(text));
-        let counters = match (self.run_apart(engine, flow).await?, &settings.fails) {
+        let counters = match (self.run_apart(engine, flow, stderr).await?, &settings.fails) {
             (Ok(counters), None) => counters,
             (Err(failure), None) => return Ok(Verdict::Failed(failure.message)),
             (Ok(_), Some(_)) => {
@@ -135,11 +148,21 @@ impl Suite {
     /// The test's jobs, which write under `scratch` alone.
     fn flow(&self, case: &Case, settings: &TestSettings, scratch: &Path, output: &Path) -> Result<Flow> {
         let result = Location::local(output);
-        let params = match &self.subject {
-            Subject::Flows(params) => Params::default().with(params.iter().cloned(), &self.working_dir),
+        let (params, bisect) = match &self.subject {
+            Subject::Flows { params, bisect } => {
+                (Params::default().with(params.iter().cloned(), &self.working_dir), *bisect)
+            }
+            Subject::Job(job)
+                if job.mapper.is_empty() && job.reducer.is_none() && case.nearest_flow().is_some() =>
+            {
+                return Err(Error::refused(
+                    "job flags run in place of flow.toml, and these name no -mapper or -reducer; \
+                     put them in the flow, or add -mapper",
+                ));
+            }
             Subject::Job(job) => {
                 let mut job = Job::clone(job);
-                job.input = vec![OsString::from_vec(glob::escape(case.input().as_os_str().as_bytes()))];
+                job.input = vec![as_input(&case.input())];
                 job.output = Some(result.uri());
                 job.define.extend(settings.params.iter().cloned());
                 job.verbatim.extend(settings.params.iter().map(|param| param.name.clone()));
@@ -163,7 +186,8 @@ impl Suite {
         };
         let own = [Definition::new("input", case.input()), Definition::new("output", output)];
         let params = params.with(settings.params.iter().cloned().chain(own), &case.dir);
-        let flow = self.nearest_file(case)?.bind(&params, Outputs::Under(scratch))?;
+        let mut flow = self.nearest_file(case)?.bind(&params, Outputs::Under(scratch))?;
+        flow.jobs.iter_mut().for_each(|entry| entry.job.bisect |= bisect);
         if !flow.jobs.iter().any(|job| job.output.is_within(&result)) {
             return Err(Error::refused(format!(
                 "no job of {} has output = \"${{output}}\"",
@@ -174,12 +198,7 @@ impl Suite {
     }
 
     fn nearest_file(&self, case: &Case) -> Result<Rc<FlowFile>> {
-        let path = case
-            .dir
-            .ancestors()
-            .map(|dir| dir.join("flow.toml"))
-            .find(|path| path.symlink_metadata().is_ok());
-        let path = path.ok_or_else(|| {
+        let path = case.nearest_flow().ok_or_else(|| {
             Error::refused(
                 "there is no flow.toml in this folder or above it; add one, or give -mapper and -reducer",
             )
@@ -192,7 +211,12 @@ impl Suite {
     }
 
     /// Runs the jobs away from the user's folders. The outer error is the test's fault, and not a job's.
-    async fn run_apart(&self, engine: &Engine, mut flow: Flow) -> Result<Result<Counters, Failure>> {
+    async fn run_apart(
+        &self,
+        engine: &Engine,
+        mut flow: Flow,
+        stderr: &StderrTail,
+    ) -> Result<Result<Counters, Failure>> {
         let mut real = None;
         for FlowJob { job, .. } in &flow.jobs {
             let settings = Settings::of(job)?;
@@ -214,11 +238,17 @@ impl Suite {
         }
         let mut ran = add_up(&flow, flow.run(engine).await);
         if let Some(workdir) = workdir {
+            let (stand_in, real) = (workdir.path.to_string_lossy(), workdir.real.to_string_lossy());
             if let Err(Failure { message, .. }) = &mut ran {
-                *message = message.replace(&*workdir.path.to_string_lossy(), &workdir.real.to_string_lossy());
+                *message = message.replace(&*stand_in, &real);
             }
+            stderr.replace(&stand_in, &real);
             self.workdirs.borrow_mut().put_back(workdir);
         }
         if engine.cancel.is_cancelled() { Err(Error::Cancelled) } else { Ok(ran) }
     }
+}
+
+fn as_input(path: &Path) -> OsString {
+    OsString::from_vec(glob::escape(path.as_os_str().as_bytes()))
 }

@@ -286,3 +286,12 @@ fn weather_refuses_a_damaged_record_even_at_the_start() {
         refuses("weather", record, cause);
     }
 }
+
+#[test]
+fn a_row_that_may_be_no_data_says_so() {
+    refuses("pairs", "\nNom;Note\ntom;80\n", "not a number; if this is a title or a header");
+    assert!(run("pairs", "tom;80\nNom;Note\n").stderr.ends_with(b"not a number\n"));
+    refuses("pairs", "Name,2024\ntom,80\n", "may be a header or data");
+    prints("pairs", "tom,2024\nname,2024\n", "tom\t2024\nname\t2024\n");
+    refuses("pairs", "tom,80\nAverage,80\n", "a row of totals");
+}

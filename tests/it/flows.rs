@@ -375,3 +375,21 @@ fn a_dry_run_prints_the_plan_and_writes_nothing() {
     fs::remove_file(sandbox.path("d.sh")).unwrap();
     sandbox.run("streamrun flow flow.toml -dryRun").fails(&["job d", "d.sh was not found"]);
 }
+
+#[test]
+fn bisect_finds_the_line_and_reruns_no_finished_job() {
+    let sandbox = diamond();
+    sandbox.write("in", "good\t1\nwrong\t2\n").script("b.sh", "! grep wrong");
+    sandbox.run("streamrun flow").fails(&["add -bisect"]);
+    assert_eq!(sandbox.ran(), "ace");
+    sandbox.run("streamrun flow -resume -bisect").fails(&["job b", "part-00000:2: wrong"]);
+    assert_eq!(sandbox.ran(), "");
+}
+
+#[test]
+fn the_means_of_avg_temp_stay_in_one_part_with_small_splits() {
+    let sandbox = Sandbox::new();
+    let example = format!("{}/examples/avg-temp", env!("CARGO_MANIFEST_DIR"));
+    sandbox.run(&format!("streamrun flow '{example}' -D output=out -D fs.local.block.size=64")).succeeds();
+    sandbox.run(&format!("diff -r out '{example}/expected'")).succeeds();
+}

@@ -176,3 +176,51 @@ fn each_setting_can_pass_and_can_fail() {
     sandbox.write("t/test.toml", "unordered = true").write("t/expected", "b\t1\na\t1\na\t1\n");
     shows(sandbox.sh("streamrun test"), 1, &["-a→1"]);
 }
+
+#[test]
+fn bisect_applies_to_the_flow_and_other_flags_never_pass_it_over_unsaid() {
+    let sandbox = Sandbox::new();
+    sandbox.write("flow.toml", COPY_FLOW.replace("cat", "./map.sh")).script("map.sh", "! grep bad");
+    sandbox.write("t/input", "good\nbad\n").write("t/expected", "kept\n");
+    shows(sandbox.sh("streamrun test -update -bisect"), 1, &["job copy", "t/input:2: bad"]);
+    shows(sandbox.sh("streamrun test -update -splitSize 1K"), 1, &["name no -mapper or -reducer"]);
+    assert_eq!(sandbox.read("t/expected"), "kept\n");
+}
+
+#[test]
+fn results_never_replace_what_a_test_reads() {
+    let sandbox = Sandbox::new();
+    let flow = format!("{COPY_FLOW}files = 'table.json'\n");
+    let data = ["table.json", "t/input/a.json", "t/expected/deep/b.json"];
+    sandbox.write("flow.toml", flow).write("t/test.toml", "");
+    for name in data {
+        sandbox.write(name, "k\tv\n");
+    }
+    let before = sandbox.sh(TREE).stdout;
+    for name in data {
+        sandbox.sh(&format!("streamrun test -report {name}")).fails(&[name, "would replace"]);
+    }
+    for name in ["flow.toml", "t/test.toml", "t/input/a.json", "t/expected/deep/b.json"] {
+        sandbox.sh(&format!("streamrun test -junit {name}")).fails(&[name, "would replace"]);
+    }
+    assert_eq!(sandbox.sh(TREE).stdout, before);
+    sandbox.write("old.json", "").write("old.xml", "");
+    sandbox.sh("streamrun test -update -report old.json -junit old.xml").succeeds();
+    assert!(sandbox.read("old.json").contains("copy") && sandbox.read("old.xml").contains("testcase"));
+}
+
+#[test]
+fn stderr_is_shown_once_and_names_the_real_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.script("map.sh", "echo \"failed in $(pwd -P)\" >&2; exit 1");
+    sandbox.write("t/input", "k\n").write("t/expected", "");
+    let line = format!("| failed in {}\n", sandbox.path("").canonicalize().unwrap().display());
+    let ran = shows(sandbox.sh("streamrun test -mapper ./map.sh"), 1, &[&line]);
+    assert_eq!(ran.stdout.matches("failed in").count(), 1, "{}", ran.stdout);
+}
+
+#[test]
+fn help_leaves_out_the_flags_that_tests_set() {
+    let ran = shows(Sandbox::new().sh("streamrun test -help"), 0, &["-mapper COMMAND"]);
+    assert!(!ran.stdout.contains("-output DIR") && !ran.stdout.contains("-input PATH"), "{}", ran.stdout);
+}

@@ -17,6 +17,7 @@ use super::{display, session};
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(after_help = "streamrun test cases -mapper ./map.py -reducer ./reduce.py")]
+#[command(mut_args = hide_if_set_by_tests)]
 pub struct Flags {
     /// Where to look for folders that hold `input` and `expected`
     #[arg(value_name = "PATH", default_value = ".")]
@@ -33,9 +34,17 @@ pub struct Flags {
     session: session::Flags,
 }
 
+fn hide_if_set_by_tests(flag: clap::Arg) -> clap::Arg {
+    if matches!(flag.get_long(), Some("input" | "output" | "overwrite")) { flag.hide(true) } else { flag }
+}
+
 pub fn run(Flags { paths, update, junit, job, session }: Flags) -> ExitCode {
-    let has_only_params = job == Job { define: job.define.clone(), ..Job::default() };
-    let subject = if has_only_params { Subject::Flows(job.define) } else { Subject::Job(job.into()) };
+    let has_only_params = job == Job { define: job.define.clone(), bisect: job.bisect, ..Job::default() };
+    let subject = if has_only_params {
+        Subject::Flows { params: job.define, bisect: job.bisect }
+    } else {
+        Subject::Job(job.into())
+    };
     session::run(&session, async |engine, display| {
         display.hide_progress();
         let (began, suite, found) = (Instant::now(), Suite::new(subject, update)?, discover(&paths, update)?);
@@ -43,6 +52,17 @@ pub fn run(Flags { paths, update, junit, job, session }: Flags) -> ExitCode {
             .warnings
             .iter()
             .for_each(|text| display::say(format!("streamrun: warning: {text}\n").as_bytes()));
+        if !session.display.report.is_empty() {
+            found
+                .cases
+                .iter()
+                .flat_map(|case| suite.readers(case))
+                .try_for_each(|job| display.admit(&job))?;
+        }
+        if let Some(path) = junit.as_ref().filter(|path| found.cases.iter().any(|case| case.is_made_of(path)))
+        {
+            return Err(Error::refused(format!("-junit {} would replace a file of a test", path.display())));
+        }
         let (mut results, mut updated) = (TestSuite::new("streamrun"), 0);
         let ended = |case: &Case, report: Report| {
             let details = details(&report);

@@ -12,7 +12,6 @@ pub use search::{Finding, Search};
 pub use verdict::{Naming, shown};
 
 use crate::error::{Ending, Error, Result, StageFailure};
-use crate::events::Phase;
 use crate::job::Chain;
 use crate::task::Task;
 
@@ -25,10 +24,7 @@ pub fn suspect<'e>(chain: &Chain, error: &'e Error) -> Option<&'e StageFailure> 
 
 /// A search waits for this, since a failure that a retry cures has no input to blame.
 pub fn is_last_attempt(task: &Task<'_>) -> bool {
-    let settings = &task.job.settings;
-    let attempts =
-        if task.attempt.phase == Phase::Map { settings.map_attempts } else { settings.reduce_attempts };
-    task.attempt.number + 1 >= attempts
+    task.attempt.number + 1 >= task.job.settings.attempts(task.attempt.phase)
 }
 
 /// Under `-bisect`, replaces `error` with the verdict of `search` on which `unit` breaks the chain.

@@ -10,6 +10,7 @@ use super::{
     shipments,
 };
 use crate::error::{Context, Error, Result};
+use crate::events::Phase;
 use crate::format::codec::Codec;
 use crate::format::input::{InputFormat, Reader};
 use crate::format::kind::{Kind, Schema};
@@ -131,6 +132,11 @@ impl Settings {
         settings.refuse_contradictions()?;
         settings.warnings.extend(settings.fields_beyond_the_key());
         Ok(settings)
+    }
+
+    /// How often a task may be tried.
+    pub fn attempts(&self, phase: Phase) -> u32 {
+        if phase == Phase::Map { self.map_attempts } else { self.reduce_attempts }
     }
 
     /// Every stage that the job will start as a process.

@@ -2,9 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 
 use cap_std::fs::Metadata;
 
@@ -56,7 +54,7 @@ pub fn text(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
         let codec = match start[..] {
             [] => return Ok(()),
             // The version byte tells a SequenceFile from text that starts with the same letters.
-            [b'S', b'E', b'Q', ..b'\t'] => return show_records(&Stored(file), &mut shell.out),
+            [b'S', b'E', b'Q', ..b'\t'] => return show_records(&file, &mut shell.out),
             [b'O', b'b', b'j', 1] => return Err(io::Error::other("Avro files are not supported")),
             [0x1f, 0x8b, ..] => Some(Codec::Gzip),
             _ => Codec::of_file(place.name().as_bytes())?,
@@ -87,25 +85,4 @@ fn show_records(source: &dyn Source, out: &mut (impl Write + Send)) -> io::Resul
     let mut writer = format.writer(Box::new(out), Schema::TEXT, None, 1)?;
     let read = sequence::read(source, 0..u64::MAX, true, MAX_RECORD, &mut *writer);
     read.and(writer.finish())
-}
-
-struct Stored(File);
-
-impl Source for Stored {
-    fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
-        Ok(Box::new(Cursor { file: &self.0, offset: wanted.start }))
-    }
-}
-
-struct Cursor<'a> {
-    file: &'a File,
-    offset: u64,
-}
-
-impl Read for Cursor<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.file.read_at(buffer, self.offset)?;
-        self.offset += length as u64;
-        Ok(length)
-    }
 }

@@ -232,9 +232,11 @@ impl Suite {
                 .context(|| format!("cannot make a stand-in for {}", real.display()))
         };
         let workdir = real.map(take).transpose()?;
-        for (workdir, FlowJob { job, .. }) in workdir.iter().cycle().zip(&mut flow.jobs) {
-            job.dir = Some(workdir.path.clone().into());
-            job.cmdenv.push(Definition::new("PYTHONDONTWRITEBYTECODE", "1"));
+        if let Some(workdir) = &workdir {
+            for FlowJob { job, .. } in &mut flow.jobs {
+                job.dir = Some(workdir.path.clone().into());
+                job.cmdenv.push(Definition::new("PYTHONDONTWRITEBYTECODE", "1"));
+            }
         }
         let mut ran = add_up(&flow, flow.run(engine).await);
         if let Some(workdir) = workdir {

@@ -13,10 +13,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::part::is_part;
 use crate::error::{Context, Error, Result};
-use crate::events::Event;
+use crate::events::{Emitter, Event};
 use crate::storage::anonymous_file;
 use crate::sys;
-use crate::task::Emitter;
 
 pub struct OrderedStdout {
     stdout: File,

@@ -126,6 +126,8 @@ pub enum Event {
         attempt: Attempt,
         error: Error,
         will_retry: bool,
+        /// What its stages had used by then. Empty if the attempt was lost with its node.
+        stages: Vec<StageUse>,
     },
     /// The job is about to print its first record on stdout.
     Printing,

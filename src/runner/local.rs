@@ -12,6 +12,7 @@ use super::engine::blocking;
 use crate::error::{Error, Result};
 use crate::events::{Attempt, Event, Phase};
 use crate::storage::remove_all;
+use crate::sync::lock;
 use crate::task::{JobContext, Task, TaskOutcome, Work};
 use crate::{map, reduce};
 
@@ -45,7 +46,8 @@ pub fn run_task(job: &JobContext, work: &Work, threads: usize) -> Result<(Attemp
         let _ = remove_all(&task.folder);
         number += 1;
         let will_retry = number < attempts && error.is_worth_retrying() && !job.cancel.is_cancelled();
-        job.events.emit(Event::TaskFailed { attempt, error: error.clone(), will_retry });
+        let stages = lock(&task.tally).stages.clone();
+        job.events.emit(Event::TaskFailed { attempt, error: error.clone(), will_retry, stages });
         if !will_retry {
             return Err(error);
         }

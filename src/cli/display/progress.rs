@@ -171,7 +171,8 @@ mod tests {
         meter.update(&Event::Progress { attempt, work: 9000 });
         assert!(details(&meter).starts_with(" 99%|0/2 tasks|400 B/s|10 s so far"));
 
-        meter.update(&Event::TaskFailed { attempt, error: streamrun::Error::Cancelled, will_retry: true });
+        let error = streamrun::Error::Cancelled;
+        meter.update(&Event::TaskFailed { attempt, error, will_retry: true, stages: Vec::new() });
         assert!(details(&meter).starts_with("  0%|"));
     }
 }

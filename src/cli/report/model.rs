@@ -81,7 +81,7 @@ pub struct Task {
     pub error: Option<String>,
 }
 
-/// Summed over the tasks that succeeded.
+/// Summed over all attempts, failed ones too.
 #[derive(Serialize)]
 pub struct Stage {
     #[serde(serialize_with = "by_name")]

@@ -69,7 +69,8 @@ impl Recording {
                 }
                 self.add_figures(attempt, report);
             }
-            Event::TaskFailed { attempt, error, .. } => {
+            Event::TaskFailed { attempt, error, stages, .. } => {
+                self.add_stages(attempt.phase, stages);
                 if let Some(task) = self.end_task(attempt, now) {
                     (task.state, task.error) = verdict(error);
                 }
@@ -147,10 +148,16 @@ impl Recording {
         self.has_ended = true;
     }
 
+    fn add_stages(&mut self, phase: Phase, stages: &[StageUse]) {
+        let totals = self.stages.entry(phase).or_default();
+        stages.iter().for_each(|used| used.add_to(totals));
+    }
+
     fn add_figures(&mut self, attempt: &Attempt, report: &TaskReport) {
+        self.add_stages(attempt.phase, &report.stages);
         let job = &mut self.job;
         job.counters.merge(&report.counters);
-        report.stages.iter().for_each(|used| used.add_to(self.stages.entry(attempt.phase).or_default()));
+
         if attempt.phase == Phase::Reduce {
             let partition = attempt.task;
             let (records, bytes) = (reduced_records(report), report.input_bytes);

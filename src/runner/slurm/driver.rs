@@ -234,7 +234,12 @@ impl<'a> Driver<'a> {
             )));
         }
         self.job.events.emit(match running {
-            Some(attempt) => Event::TaskFailed { attempt, error: Error::Failed(cause), will_retry: true },
+            Some(attempt) => Event::TaskFailed {
+                attempt,
+                error: Error::Failed(cause),
+                will_retry: true,
+                stages: Vec::new(),
+            },
             None => Event::Warning(format!("{cause}; its tasks will run again")),
         });
         Ok(left)

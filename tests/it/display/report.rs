@@ -44,6 +44,7 @@ fn a_failure_a_refusal_and_an_interrupt_are_reported() {
     sandbox.sh("streamrun -input in -mapper ./bad -D mapreduce.map.maxattempts=2 -report r.json").fails(&[]);
     let job = &json(&sandbox, "r.json")["jobs"][0];
     assert_eq!(column(&job["tasks"], "state"), json!(["failed", "failed"]));
+    assert_eq!(column(&job["stages"], "processes"), json!([2]));
     assert_eq!(job["stderr"], json!(["last words", "last words"]));
     assert!(job["error"].as_str().unwrap().contains("exit status 3"));
 

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::commit::{Destination, OrderedStdout};
-pub use crate::events::Emitter;
-use crate::events::{Attempt, Event, Phase, TaskReport};
+
+use crate::events::{Attempt, Emitter, Event, Phase, TaskReport};
 use crate::format::kind::Schema;
 use crate::job::Settings;
 use crate::plan::Split;

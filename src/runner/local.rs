@@ -22,8 +22,6 @@ const FILES_PER_PROCESS: usize = 3;
 /// Runs a task until an attempt succeeds or the job's limit is reached. It may keep `threads` threads busy.
 pub fn run_task(job: &JobContext, work: &Work, threads: usize) -> Result<(Attempt, TaskOutcome)> {
     let settings = &job.settings;
-    let attempts =
-        if matches!(work, Work::Map(_)) { settings.map_attempts } else { settings.reduce_attempts };
     let mut number = 0;
     loop {
         let (attempt, input) = (work.attempt(number), work.show(settings));
@@ -45,7 +43,9 @@ pub fn run_task(job: &JobContext, work: &Work, threads: usize) -> Result<(Attemp
         };
         let _ = remove_all(&task.folder);
         number += 1;
-        let will_retry = number < attempts && error.is_worth_retrying() && !job.cancel.is_cancelled();
+        let will_retry = number < settings.attempts(attempt.phase)
+            && error.is_worth_retrying()
+            && !job.cancel.is_cancelled();
         let stages = lock(&task.tally).stages.clone();
         job.events.emit(Event::TaskFailed { attempt, error: error.clone(), will_retry, stages });
         if !will_retry {

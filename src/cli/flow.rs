@@ -43,7 +43,7 @@ pub fn run(flags: Flags) -> ExitCode {
         Ok(flow) => flow,
         Err(error) => return display::fail(error),
     };
-    flow.warnings.iter().for_each(|text| display::say(format!("streamrun: warning: {text}\n").as_bytes()));
+    flow.warnings.iter().for_each(display::warn);
     if flags.graph {
         return display::print(&flow.mermaid());
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::overwrite;
@@ -15,6 +15,7 @@ use crate::job::Settings;
 use crate::plan::Inputs;
 use crate::storage::remote::Upload;
 use crate::storage::{Claim, Location, OwnedDir, Stores};
+use crate::sync::lock;
 
 /// A killed job's folder stays locked while it is being removed.
 const WAIT_FOR_CLAIM: Duration = Duration::from_secs(2);
@@ -115,7 +116,7 @@ impl Staging {
             } else if name.with_extension("") == Path::new(SKIPPED) && name.extension().is_some() {
                 let piece = self.dir.path().join(name);
                 move_file(&entry.path(), &piece)?;
-                self.skipped.lock().unwrap_or_else(PoisonError::into_inner).insert(piece);
+                lock(&self.skipped).insert(piece);
             } else {
                 self.accept_file(&entry.path(), &name)?;
             }
@@ -130,7 +131,7 @@ impl Staging {
         } else {
             Some(blake3::Hasher::new().update_reader(File::open(file)?)?.finalize())
         };
-        match self.accepted.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), digest) {
+        match lock(&self.accepted).insert(name.into(), digest) {
             None => {}
             Some(earlier) if earlier == digest && !is_part => return fs::remove_file(file),
             Some(_) => {
@@ -159,7 +160,7 @@ impl Staging {
     }
 
     fn join_skipped(&self) -> io::Result<()> {
-        let pieces = self.skipped.lock().unwrap_or_else(PoisonError::into_inner);
+        let pieces = lock(&self.skipped);
         if pieces.is_empty() {
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::sync::{Condvar, Mutex, Once, PoisonError};
 use std::time::Duration;
@@ -15,6 +15,7 @@ use super::part::is_part;
 use crate::error::{Context, Error, Result};
 use crate::events::{Emitter, Event};
 use crate::storage::anonymous_file;
+use crate::sync::lock;
 use crate::sys;
 
 pub struct OrderedStdout {
@@ -34,9 +35,7 @@ impl OrderedStdout {
         );
         // Opened anew, a pipe can be non-blocking for us alone, so that a stalled reader cannot hold up Ctrl-C.
         let is_pipe = stdout.metadata()?.file_type().is_fifo();
-        let reopen =
-            || File::options().write(true).custom_flags(nix::libc::O_NONBLOCK).open("/proc/self/fd/1").ok();
-        let stdout = is_pipe.then(reopen).flatten().unwrap_or(stdout);
+        let stdout = is_pipe.then(sys::reopen_stdout).flatten().unwrap_or(stdout);
         Ok(Self {
             stdout,
             turn: Mutex::new(0),
@@ -99,7 +98,7 @@ impl OrderedStdout {
     }
 
     fn wait_for_turn(&self, task: usize) -> Result<()> {
-        let mut turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut turn = lock(&self.turn);
         while *turn != task {
             if self.cancel.is_cancelled() {
                 return Err(Error::Cancelled);
@@ -133,7 +132,7 @@ impl StdoutPart<'_> {
     pub fn finish(mut self) -> Result<()> {
         self.order.wait_for_turn(self.task)?;
         self.print_waiting()?;
-        *self.order.turn.lock().unwrap_or_else(PoisonError::into_inner) += 1;
+        *lock(&self.order.turn) += 1;
         self.order.turn_passed.notify_all();
         Ok(())
     }
@@ -141,7 +140,7 @@ impl StdoutPart<'_> {
 
 impl Write for StdoutPart<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if !self.hold && *self.order.turn.lock().unwrap_or_else(PoisonError::into_inner) == self.task {
+        if !self.hold && *lock(&self.order.turn) == self.task {
             self.print_waiting()?;
             self.order.write(bytes)?;
         } else {

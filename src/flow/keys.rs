@@ -2,11 +2,12 @@
 
 use std::error::Error as _;
 use std::ffi::OsString;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use clap::{Arg, ArgAction, Args, Command, FromArgMatches};
 
 use crate::job::Job;
+use crate::sync::lock;
 
 static FLAGS: LazyLock<Command> =
     LazyLock::new(|| Job::augment_args(Command::new("job").no_binary_name(true).disable_help_flag(true)));
@@ -82,7 +83,7 @@ impl Key {
 pub fn parse<'a>(flags: impl IntoIterator<Item = &'a OsString>) -> Result<Job, String> {
     // Building a parser costs more than using one.
     static PARSER: LazyLock<Mutex<Command>> = LazyLock::new(|| Mutex::new(FLAGS.clone()));
-    let found = PARSER.lock().unwrap_or_else(PoisonError::into_inner).try_get_matches_from_mut(flags);
+    let found = lock(&PARSER).try_get_matches_from_mut(flags);
     found.and_then(|mut found| Job::from_arg_matches_mut(&mut found)).map_err(|error| {
         match (error.source(), error.get(clap::error::ContextKind::ValidValue)) {
             (Some(cause), _) => cause.to_string(),

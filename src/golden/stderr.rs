@@ -1,8 +1,9 @@
 //! Holding back what a test's jobs say, until it is known whether the test fails.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::events::{Event, JobLabel, Observer};
+use crate::sync::lock;
 
 const BYTES_KEPT: usize = 16 << 10;
 
@@ -18,7 +19,7 @@ impl StderrTail {
     }
 
     fn add(&self, lines: &[u8]) {
-        let mut tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = lock(&self.tail);
         tail.extend(lines);
         if let Some(excess) = tail.len().checked_sub(2 * BYTES_KEPT) {
             tail.drain(..excess + BYTES_KEPT);
@@ -31,11 +32,11 @@ impl StderrTail {
 
     pub fn replace(&self, old: &str, new: &str) {
         let text = self.text().replace(old, new);
-        *self.tail.lock().unwrap_or_else(PoisonError::into_inner) = text.into();
+        *lock(&self.tail) = text.into();
     }
 
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.tail.lock().unwrap_or_else(PoisonError::into_inner)).into()
+        String::from_utf8_lossy(&lock(&self.tail)).into()
     }
 }
 

@@ -12,6 +12,7 @@ use crate::format::kind::{Kind, Schema};
 use crate::job::Partitioner;
 use crate::shuffle::{BufferSize, Flush, Keying, Run, SortBuffer, Sorter};
 use crate::stage::Stages;
+use crate::sync::join;
 use crate::task::Task;
 
 /// Sorts what `produce` gives to its sink, by way of the partitioner program if there is one.
@@ -177,7 +178,7 @@ impl Pending<'_, '_> {
 
     fn wait_until(&mut self, most_working: usize) -> Result<()> {
         for thread in self.working.drain(..self.working.len().saturating_sub(most_working)) {
-            self.runs.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            self.runs.extend(join(thread)?);
         }
         Ok(())
     }

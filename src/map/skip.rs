@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::sync::PoisonError;
 
 use super::culprit::SplitLines;
 use super::stages_for;
@@ -17,6 +16,7 @@ use crate::job::Settings;
 use crate::plan::Split;
 use crate::stage::Tally;
 use crate::storage::remove_all;
+use crate::sync::lock;
 use crate::task::Task;
 
 const SKIPPED: &str = "Map skipped records";
@@ -49,7 +49,7 @@ pub fn set_aside(task: &Task<'_>, split: &Split, failure: &StageFailure, limit: 
         next = search.next(unit + 1, (unit - bad.last().unwrap_or(&0)).max(1))?;
         bad.push(unit);
     }
-    *task.tally.lock().unwrap_or_else(PoisonError::into_inner) = Tally::default();
+    *lock(&task.tally) = Tally::default();
     task.count(SKIPPED, bad.len() as u64);
     save(task, split, &lines, &bad).context(|| "cannot save the skipped lines".into())?;
     stages.emit(Event::Warning(

@@ -139,8 +139,10 @@ struct StdinReleaser {
 
 impl StdinReleaser {
     fn after(&mut self, job: &JobContext, work: &Work) {
-        // A reader looks back a little for the start of a line, and `-bisect` counts lines from the start.
-        const MARGIN: u64 = 1 << 20;
+        // Every split also looks at the first bytes, for a byte-order mark or a header.
+        const HEAD: u64 = 1 << 20;
+        // Freeing pages that are not on disk yet makes some kernels write them first.
+        const LAG: u64 = 1 << 30;
         let counts_lines = job.settings.job.bisect || job.settings.job.skip_bad.is_some();
         let (Some(stdin), Work::Map(splits), false) = (&job.stdin, work, counts_lines) else {
             return;
@@ -151,7 +153,6 @@ impl StdinReleaser {
         while let Some(end) = self.finished.remove(&self.released) {
             self.released = end;
         }
-        // Every split also looks at the first bytes, for a byte-order mark or a header.
-        stdin.release(from.saturating_sub(MARGIN).max(MARGIN)..self.released.saturating_sub(MARGIN));
+        stdin.release(from.saturating_sub(LAG).max(HEAD)..self.released.saturating_sub(LAG));
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
@@ -16,6 +16,7 @@ use super::{Budget, Run, Segment, SortBuffer};
 use crate::error::{Context, Result};
 use crate::format::record::RecordSink;
 use crate::storage::anonymous_file;
+use crate::sync::lock;
 use crate::sys;
 
 const WRITE_BUFFER: usize = 256 << 10;
@@ -73,18 +74,18 @@ impl RunStore {
             run.place = Place::Memory(Bytes::from_owner(Retained { bytes, _reservation: reservation }));
             return Ok(run);
         }
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let idle = lock(&self.idle).pop();
         let mut spool =
             idle.map_or_else(|| self.shared.as_deref().map_or_else(Spool::new, Spool::named), Ok)?;
         let mut run = self.lay_out(buffer, spool.written, |record, _| spool.append(record))?;
         run.place = spool.take_segment()?.place;
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(spool);
+        lock(&self.idle).push(spool);
         Ok(run)
     }
 
     /// Makes the shared files whole for other hosts, which NFS promises only once they are synced or closed.
     pub fn publish(&self) -> Result<()> {
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = lock(&self.idle);
         idle.iter()
             .filter(|_| self.shared.is_some())
             .try_for_each(|spool| spool.file.sync_data().context(|| spool.failure()))

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::thread;
 
 use tokio_util::sync::CancellationToken;
@@ -20,6 +20,7 @@ use crate::format::kind::Schema;
 use crate::format::lines::Lines;
 use crate::format::record::RecordSink;
 use crate::job::{Chain, Encoding, Link, Step};
+use crate::sync::{join, lock};
 
 /// Gives its records to a sink, and returns how many there were.
 pub type Feed<'a> = &'a mut dyn FnMut(&mut dyn RecordSink) -> Result<u64>;
@@ -102,7 +103,7 @@ impl<'a> Stages<'a> {
     }
 
     pub fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(self.tally)
     }
 
     pub(super) fn note_activity(&self) {
@@ -189,7 +190,7 @@ impl<'a> Stages<'a> {
             let fed = feed(&mut encoder).and_then(|_| Ok(encoder.flush()?)).inspect_err(|_| shared.end(true));
             drop(encoder);
             let collected = match (collector, collect.take()) {
-                (Some(thread), _) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                (Some(thread), _) => join(thread),
                 (None, collect) => collect.map_or(Err(Error::Cancelled), |mut collect| collect(true)),
             };
             // Whichever side fails first makes the other give up as cancelled.

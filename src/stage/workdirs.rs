@@ -10,14 +10,15 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use super::archive;
 use super::program::{first_line, is_executable, near_file};
 use crate::error::{Context, Error, Result};
 use crate::job::{Settings, Shipment};
 use crate::storage::{OwnedDir, Stores, remove_all};
+use crate::sync::lock;
 
 const SCRIPTS: [&str; 12] = ["py", "sh", "rb", "pl", "js", "mjs", "ts", "php", "lua", "jl", "R", "jar"];
 
@@ -62,7 +63,7 @@ impl Lease<'_> {
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        self.pool.idle.lock().unwrap_or_else(PoisonError::into_inner).push(std::mem::take(&mut self.folder));
+        lock(&self.pool.idle).push(std::mem::take(&mut self.folder));
     }
 }
 
@@ -175,7 +176,7 @@ impl Workdirs {
     }
 
     pub fn lease(&self) -> Result<Lease<'_>> {
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let idle = lock(&self.idle).pop();
         let mut folder = idle.unwrap_or_else(|| Folder {
             path: self.scratch.path().join(format!("work-{}", self.made.fetch_add(1, Ordering::Relaxed))),
             ..Folder::default()

@@ -1,11 +1,12 @@
 //! What `linux` offers, with POSIX calls alone. The hints to the kernel do nothing here.
 
+use crate::sync::lock;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use nix::libc;
 use nix::unistd::Pid;
@@ -19,6 +20,10 @@ pub fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
 
+pub fn reopen_stdout() -> Option<File> {
+    None
+}
+
 pub fn exit_watch(_child: Pid) -> Option<OwnedFd> {
     None
 }
@@ -26,7 +31,7 @@ pub fn exit_watch(_child: Pid) -> Option<OwnedFd> {
 /// Close-on-exec is set after a pipe is made, so no other thread may spawn in between.
 pub fn while_spawning<T>(spawn: impl FnOnce() -> T) -> T {
     static SPAWNING: Mutex<()> = Mutex::new(());
-    let _alone = SPAWNING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _alone = lock(&SPAWNING);
     spawn()
 }
 

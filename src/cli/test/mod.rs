@@ -48,10 +48,7 @@ pub fn run(Flags { paths, update, junit, job, session }: Flags) -> ExitCode {
     session::run(&session, async |engine, display| {
         display.hide_progress();
         let (began, suite, found) = (Instant::now(), Suite::new(subject, update)?, discover(&paths, update)?);
-        found
-            .warnings
-            .iter()
-            .for_each(|text| display::say(format!("streamrun: warning: {text}\n").as_bytes()));
+        found.warnings.iter().for_each(display::warn);
         if !session.display.report.is_empty() {
             found
                 .cases

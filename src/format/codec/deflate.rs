@@ -8,6 +8,9 @@ use super::Codec;
 
 pub const WINDOW_BITS: u8 = 15;
 
+/// Deflate saves next to nothing on this few bytes, and clearing its tables for them takes microseconds.
+pub const NOT_WORTH_IT: usize = 100;
+
 /// A last block that holds nothing.
 const CLOSING_BLOCK: [u8; 2] = [3, 0];
 
@@ -67,11 +70,26 @@ impl Envelope {
     }
 
     pub fn close(&self, file: &mut dyn Write) -> io::Result<()> {
-        let mut trailer = CLOSING_BLOCK.to_vec();
+        file.write_all(&CLOSING_BLOCK)?;
+        self.write_checksum(file)
+    }
+
+    /// Appends a whole stream of one stored block. `plain` is shorter than 64 KiB.
+    pub fn wrap_uncompressed(mut self, plain: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+        const LAST_AND_STORED: u8 = 1;
+        let length = plain.len() as u16;
+        out.extend_from_slice(self.header());
+        out.push(LAST_AND_STORED);
+        out.extend_from_slice([length, !length].map(u16::to_le_bytes).as_flattened());
+        out.extend_from_slice(plain);
+        self.update(plain);
+        self.write_checksum(out)
+    }
+
+    fn write_checksum(&self, file: &mut dyn Write) -> io::Result<()> {
         match self {
-            Self::Gzip(crc) => trailer.extend([crc.sum(), crc.amount()].map(u32::to_le_bytes).as_flattened()),
-            Self::Zlib(adler) => trailer.extend(adler.to_be_bytes()),
+            Self::Gzip(crc) => file.write_all([crc.sum(), crc.amount()].map(u32::to_le_bytes).as_flattened()),
+            Self::Zlib(adler) => file.write_all(&adler.to_be_bytes()),
         }
-        file.write_all(&trailer)
     }
 }

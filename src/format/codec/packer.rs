@@ -5,6 +5,7 @@ use std::io::{self, Cursor, Read, Write};
 use flate2::{Compress, Compression, FlushCompress};
 
 use super::decoder::{self, Decoder};
+use super::deflate::Envelope;
 use super::{Codec, deflate, framed};
 use crate::format::record::malformed;
 
@@ -22,6 +23,9 @@ impl Packer {
 
     /// Appends `plain` as one whole stream.
     pub fn compress(&mut self, plain: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+        if let Some(envelope) = Envelope::of(self.codec).filter(|_| plain.len() <= deflate::NOT_WORTH_IT) {
+            return envelope.wrap_uncompressed(plain, out);
+        }
         match &mut self.encoder {
             Some(encoder) => encoder,
             unset => unset.insert(Encoder::new(self.codec)?),

@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 pub use guard::guard;
@@ -18,6 +19,11 @@ use nix::unistd::Pid;
 /// This program, even if its file is replaced while it runs.
 pub fn own_program() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
+}
+
+/// A description of stdout that is ours alone, and does not block.
+pub fn reopen_stdout() -> Option<File> {
+    File::options().write(true).custom_flags(libc::O_NONBLOCK).open("/proc/self/fd/1").ok()
 }
 
 /// A descriptor that becomes readable when `child` ends.

@@ -56,7 +56,7 @@ impl<'a> StageInput<'a> {
                 Err((io::ErrorKind::WouldBlock, _)) if !self.shared.has_ended() => {
                     (self.before_waiting)();
                     match &mut self.pace {
-                        Some(pace) => pace.rest(),
+                        Some(pace) => pace.rest(&*pipe),
                         None => self.pace = Some(Pace::new(&*pipe, self.stages.pipe_size)),
                     }
                     let _ = poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLOUT)], TICK_MILLIS);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::sys;
 
 const SHORTEST_NAP: Duration = Duration::from_micros(25);
-const LONGEST_NAP: Duration = Duration::from_millis(2);
+const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 pub struct Pace {
     capacity: usize,
@@ -35,7 +35,7 @@ impl Pace {
     }
 
     /// Called when the pipe has nothing more to give, or no more room.
-    pub fn rest(&mut self) {
+    pub fn rest(&mut self, pipe: impl AsFd) {
         let moved = std::mem::take(&mut self.moved);
         if moved < self.capacity / 5 {
             self.nap = (self.nap * 3 / 2).clamp(SHORTEST_NAP, LONGEST_NAP);
@@ -43,7 +43,7 @@ impl Pace {
             self.nap /= 2;
         }
         if self.nap >= SHORTEST_NAP {
-            std::thread::sleep(self.nap);
+            sys::nap(pipe, self.nap);
         }
     }
 }

@@ -201,8 +201,11 @@ impl<'a> Pipeline<'a> {
                         let count = self.read_stderr(index, &mut scratch)?;
                         // Counters are often reported for every record.
                         stderr_pace.moved(count);
-                        if is_alone && (1..scratch.len()).contains(&count) {
-                            stderr_pace.rest();
+                        if is_alone
+                            && count < scratch.len()
+                            && let Some(pipe) = &self.members[index].stderr_pipe
+                        {
+                            stderr_pace.rest(pipe);
                         }
                     }
                     Ready::Exit(index) => self.check_exits(index)?,
@@ -271,7 +274,7 @@ impl<'a> Pipeline<'a> {
             (Ok(count), Some(pace)) => {
                 pace.moved(count);
                 if count < room {
-                    pace.rest();
+                    pace.rest(output);
                 }
             }
             (Ok(_), None) if self.reads < FEW_READS => self.reads += 1,

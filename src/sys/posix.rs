@@ -39,6 +39,10 @@ pub fn grow_pipe(_pipe: impl AsFd, _bytes: usize) -> usize {
     0
 }
 
+pub fn nap(_pipe: impl AsFd, time: std::time::Duration) {
+    std::thread::sleep(time);
+}
+
 pub fn splice(_file: &File, _offset: u64, _length: usize, _pipe: impl AsFd) -> io::Result<usize> {
     Err(io::ErrorKind::Unsupported.into())
 }

@@ -9,11 +9,13 @@ use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub use guard::guard;
 pub use memory::{prefer_huge_pages, resident_buffer, tune_allocator};
 use nix::fcntl::{FallocateFlags, FcntlArg, SpliceFFlags, fallocate, fcntl};
 use nix::libc;
+use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::unistd::Pid;
 
 /// This program, even if its file is replaced while it runs.
@@ -42,6 +44,11 @@ pub fn grow_pipe(pipe: impl AsFd, bytes: usize) -> usize {
     let size =
         fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(bytes as i32)).or_else(|_| fcntl(&pipe, FcntlArg::F_GETPIPE_SZ));
     size.map_or(0, |size| size as usize)
+}
+
+/// Sleeps, but only until the other end of `pipe` is closed.
+pub fn nap(pipe: impl AsFd, time: Duration) {
+    let _ = ppoll(&mut [PollFd::new(pipe.as_fd(), PollFlags::empty())], Some(time.into()), None);
 }
 
 /// Moves up to `length` bytes at `offset` of `file` into a pipe, without copying them or blocking.

@@ -75,13 +75,10 @@ def shell(mapper: str, reducer: str, keys: str = "", source: str = "$IN/data") -
     )
 
 
-def job(name: str, data: str, flags: str, defines: str = "", *, result: str = PARTS, **peers: str) -> Case:
-    """A job that Hadoop runs too, unless `hadoop` is given as empty."""
-    contenders = {
-        "streamrun": f"$STREAMRUN {defines} {IO} {flags}",
-        "hadoop": f"$HADOOP {defines} {IO} {flags}",
-    }
-    return Case(name, data, {label: line for label, line in (contenders | peers).items() if line}, result)
+def job(name: str, data: str, flags: str, defines: str = "", **peers: str) -> Case:
+    """A job beside `peers`, or else beside Hadoop."""
+    ours = {"streamrun": f"$STREAMRUN {defines} {IO} {flags}"}
+    return Case(name, data, ours | (peers or {"hadoop": f"$HADOOP {defines} {IO} {flags}"}))
 
 
 def interfaces(data: str, peer: str) -> list[Case]:
@@ -201,13 +198,12 @@ CASES: list[Case] = [
     *(job(f"read/{codec}", f"log-{codec}", COPY) for codec in CODECS if codec != "zstd"),
     *(job(f"write/{codec}", "log", COPY, compress(codec)) for codec in CODECS if codec != "zstd"),
     # Hadoop's zstd needs a native library that Maven does not have.
-    job("read/zstd", "log-zstd", COPY, hadoop="", zstd="mkdir $OUT; zstd -dc $IN/part-* > $OUT/part-0"),
+    job("read/zstd", "log-zstd", COPY, zstd="mkdir $OUT; zstd -dc $IN/part-* > $OUT/part-0"),
     job(
         "write/zstd",
         "log",
         COPY,
         compress("zstd"),
-        hadoop="",
         zstd="mkdir $OUT; zstd -T0 < $IN/data > $OUT/part-0.zst",
     ),
     job("read/sequence", "log-seq", f"{COPY} -inputformat SequenceFileAsTextInputFormat"),

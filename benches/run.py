@@ -20,6 +20,7 @@ import datasets
 from cases import CASES, DERIVED, Case
 
 HERE = Path(__file__).resolve().parent
+ONE_RUN_IS_ENOUGH = 3.0  # seconds
 
 
 class Failure(Exception):
@@ -88,7 +89,7 @@ class Bench:
         return datasets.kept(self.cache / name, make)
 
     def measure(self, case: Case) -> dict[str, float]:
-        """The median seconds of each contender. They take turns; Hadoop has one."""
+        """The median seconds of each contender. They take turns."""
         out = self.work / "out"
         environment = self.environment | {"IN": str(self.data(case.data)), "OUT": str(out)}
         bash(f"find $IN -type f -exec cat {{}} + > /dev/null; {case.prepare}", environment)
@@ -96,8 +97,10 @@ class Bench:
             label: [] for label in case.contenders if label != "hadoop" or self.options.hadoop
         }
         digests = {}
-        for turn in range(self.options.runs * (10 if case.data == "tiny" else 1)):
-            for label in (label for label in times if label != "hadoop" or turn == 0):
+        for turn in range(self.options.runs * (3 if case.data == "tiny" else 1)):
+            for label in [
+                label for label, taken in times.items() if not taken or taken[0] < ONE_RUN_IS_ENOUGH
+            ]:
                 shutil.rmtree(out, ignore_errors=True)
                 started = time.perf_counter()
                 bash(case.contenders[label], environment)
@@ -116,7 +119,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--streamrun", type=Path, metavar="PATH", help="the binary (default: build the release one)")
     add("--hadoop", metavar="COMMAND", help="such as 'mapred streaming' (default: leave Hadoop out)")
     add("--scale", type=float, default=1.0, help="multiplies the sizes of the inputs")
-    add("--runs", type=int, default=3, help="runs of each contender but Hadoop")
+    add("--runs", type=int, default=3, help="runs of each contender that takes under 3 s")
     return parser.parse_args()
 
 

@@ -33,7 +33,11 @@ fuzz_target!(|input: (u8, &[u8], &[u8])| {
         (Order::Fields(spec.clone()), Partitioner::Fields(Some(spec.clone())));
     settings.reducers = 2;
     let mut flush = |_: &mut SortBuffer| unreachable!("the keys fit");
-    let mut sorter = Sorter::new(Keying::new(&settings, Kind::Text), BufferSize { most: 1 << 20, uncounted: 1 << 20 }, &mut flush);
+    let mut sorter = Sorter::new(
+        Keying::new(&settings, Kind::Text),
+        BufferSize { most: 1 << 20, uncounted: 1 << 20 },
+        &mut flush,
+    );
     let keys = keys.split(|&byte| byte == b'\n').take(20);
     keys.clone().for_each(|key| sorter.record(&key[..key.len().min(300)], b"").unwrap());
     let (mut buffer, _) = sorter.finish().unwrap();

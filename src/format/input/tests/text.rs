@@ -216,7 +216,8 @@ fn n_line_splits_have_n_lines_each() {
         let stored = Stored { longest_read: random.usize(1..50), ..Stored::plain(&text) };
         let mut expected: Vec<_> =
             text_model(&reader, &text).unwrap().chunks(lines).map(<[_]>::to_vec).collect();
-        expected.resize(expected.len().max(1), Records::new());
+        // As in Hadoop, an empty file gets no task.
+        expected.resize(expected.len().max(usize::from(!text.is_empty())), Records::new());
         assert_eq!(
             stored.read_each_split(&reader, 1).unwrap(),
             expected,

@@ -69,7 +69,7 @@ DERIVED: dict[str, tuple[str, str]] = {
 def shell(mapper: str, reducer: str, keys: str = "", source: str = "$IN/data") -> str:
     """Eight sorted runs a core, and one merge: the fastest plain pipeline that we know."""
     return (
-        f"mkdir $OUT; n=$((8 * $(nproc))); seq $n | xargs -P $(nproc) -I @ sh -c "
+        f"mkdir -p $OUT; n=$((8 * $(nproc))); seq $n | xargs -P $(nproc) -I @ sh -c "
         f'"split -n l/@/$n {source} | {mapper} | sort {keys} --parallel=1 -S 1G > $OUT/run-@"; '
         f"sort {keys} -m --batch-size=256 $OUT/run-* | {reducer} > $OUT/part-0; rm $OUT/run-*"
     )
@@ -267,7 +267,7 @@ CASES: list[Case] = [
     program(
         "weather",
         "weather",
-        """'substr($0, 24, 2) == "ok" { print substr($0, 6, 4) "\\t" substr($0, 19, 3) + 0 }'""",
+        """'substr($0, 24, 2) == "ok" { print substr($0, 6, 4) "\\t" substr($0, 19, 3) }'""",
     ),
     program("drop-key ee", "pairs", """-F '\\t' '$1 != "ee"'"""),
     program("drop-prefix e", "pairs", "'!/^e/'"),

@@ -10,6 +10,6 @@ mod publish;
 mod staging;
 mod stdout;
 
-pub use part::{Destination, PartSink};
-pub use staging::Staging;
+pub use part::{Destination, PartSink, is_part};
+pub use staging::{SKIPPED_FILE, Staging};
 pub use stdout::OrderedStdout;

@@ -19,7 +19,7 @@ const WRITEBACK_STEP: usize = 8 << 20;
 
 pub type PartSink<'a> = &'a mut (dyn RecordSink + Send);
 
-pub(super) fn is_part(file: &Path) -> bool {
+pub fn is_part(file: &Path) -> bool {
     file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"part-"))
 }
 
@@ -39,11 +39,7 @@ impl Destination<'_> {
     pub fn write(&self, schema: Schema, produce: impl FnOnce(PartSink<'_>) -> Result<u64>) -> Result<u64> {
         let settings = self.settings;
         if let Some(stdout) = self.stdout {
-            let attempts = if self.attempt.phase == Phase::Map {
-                settings.map_attempts
-            } else {
-                settings.reduce_attempts
-            };
+            let attempts = settings.attempts(self.attempt.phase);
             let mut part = stdout.part(self.attempt.task, attempts > 1);
             let records = self.fill(Box::new(&mut part), schema, produce)?;
             return part.finish().map(|()| records);

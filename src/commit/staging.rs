@@ -20,7 +20,7 @@ use crate::sync::lock;
 /// A killed job's folder stays locked while it is being removed.
 const WAIT_FOR_CLAIM: Duration = Duration::from_secs(2);
 /// Map tasks leave `_skipped.NUMBER`, and the output gets them as one file.
-const SKIPPED: &str = "_skipped";
+pub const SKIPPED_FILE: &str = "_skipped";
 
 enum Target {
     Local(PathBuf),
@@ -113,7 +113,7 @@ impl Staging {
             let name = inner.join(entry.file_name());
             if entry.file_type()?.is_dir() {
                 self.accept_tree(&entry.path(), &name)?;
-            } else if name.with_extension("") == Path::new(SKIPPED) && name.extension().is_some() {
+            } else if name.with_extension("") == Path::new(SKIPPED_FILE) && name.extension().is_some() {
                 let piece = self.dir.path().join(name);
                 move_file(&entry.path(), &piece)?;
                 lock(&self.skipped).insert(piece);
@@ -164,14 +164,14 @@ impl Staging {
         if pieces.is_empty() {
             return Ok(());
         }
-        let path = self.dir.path().join(SKIPPED);
+        let path = self.dir.path().join(SKIPPED_FILE);
         let mut joined = File::create(&path)?;
         pieces.iter().try_for_each(|piece| io::copy(&mut File::open(piece)?, &mut joined).map(drop))?;
-        self.accept_file(&path, Path::new(SKIPPED))
+        self.accept_file(&path, Path::new(SKIPPED_FILE))
     }
 
     pub fn commit(self, settings: &Settings) -> Result<()> {
-        self.join_skipped().context(|| format!("cannot write {}/{SKIPPED}", self.shown))?;
+        self.join_skipped().context(|| format!("cannot write {}/{SKIPPED_FILE}", self.shown))?;
         let published = match self.target {
             Target::Stdout => Ok(()),
             Target::Remote(upload) => upload.commit(settings.marks_success),

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::quality::FixedState;
 
+use crate::commit::is_part;
 use crate::error::{Context, Result};
 use crate::format::codec::Codec;
 use crate::format::input::{InputFormat, Reader};
@@ -46,7 +47,7 @@ impl Output {
                 let entry = entry?;
                 if entry.file_type()?.is_dir() {
                     pending.push(inner.join(entry.file_name()));
-                } else if entry.file_name().as_bytes().starts_with(b"part-") {
+                } else if is_part(&entry.path()) {
                     parts.push(inner.join(entry.file_name()));
                 }
             }

@@ -11,6 +11,7 @@ use super::outputs::{LONGEST_PATH, OutputIndex, Place};
 use super::template::{self, LITERAL_HINT, Part};
 use crate::error::did_you_mean;
 use crate::job::{CommandLine, Definition};
+use crate::plan::is_hidden;
 use crate::storage::glob::{self, NamePattern};
 use crate::storage::{Location, Paths};
 
@@ -283,10 +284,6 @@ impl<'a> Filler<'a> {
 /// Whether these letters after a dash tell a shell that a script follows, as in `-c` and `-ec`.
 fn is_shell_c(letters: &[u8]) -> bool {
     letters.contains(&b'c') && letters.iter().all(u8::is_ascii_alphabetic)
-}
-
-fn is_hidden(name: &OsStr) -> bool {
-    matches!(name.as_bytes(), [b'_' | b'.', ..])
 }
 
 fn entries(list: &[u8], kind: Kind) -> Vec<&[u8]> {

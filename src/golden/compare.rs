@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use crate::commit::{SKIPPED_FILE, is_part};
 use crate::storage::{Location, Stores};
 
 /// A file that differs. For a comparison without order, the lines of both are sorted.
@@ -43,11 +43,8 @@ pub fn compare(expected: &Path, output: &Path, unordered: bool) -> io::Result<Ve
 }
 
 pub fn joined_parts(output: &Path) -> io::Result<Vec<u8>> {
-    let is_part = |name: &PathBuf| {
-        name.file_name().is_some_and(|name| name.as_bytes().starts_with(b"part-"))
-            && !name.starts_with("_skipped")
-    };
-    let mut parts: Vec<_> = files(output)?.into_iter().filter(is_part).collect();
+    let holds_records = |name: &PathBuf| is_part(name) && !name.starts_with(SKIPPED_FILE);
+    let mut parts: Vec<_> = files(output)?.into_iter().filter(holds_records).collect();
     // Past 99999, a part's number has more digits.
     parts.sort_by(|one, other| {
         (one.parent(), one.as_os_str().len()).cmp(&(other.parent(), other.as_os_str().len()))

@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, Write};
 use super::culprit::SplitLines;
 use super::stages_for;
 use crate::bisect::{Finding, Naming, Search};
+use crate::commit::SKIPPED_FILE;
 use crate::counters::{Counters, FRAMEWORK};
 use crate::error::{Context, Error, Result, StageFailure};
 use crate::events::Event;
@@ -68,7 +69,8 @@ fn save(task: &Task<'_>, split: &Split, lines: &SplitLines<'_>, bad: &[u64]) -> 
         InputFormat::Text { delimiter: Some(delimiter) } => &delimiter[..],
         _ => b"\n",
     };
-    let mut file = BufWriter::new(File::create(task.folder.join(format!("_skipped.{:010}", split.index)))?);
+    let mut file =
+        BufWriter::new(File::create(task.folder.join(format!("{SKIPPED_FILE}.{:010}", split.index)))?);
     for &line in bad {
         file.write_all(&lines.text(line)?)?;
         file.write_all(ending)?;

@@ -53,7 +53,8 @@ pub fn list_inputs(settings: &Settings, stores: &Stores) -> Result<Inputs> {
     Ok(lister.inputs)
 }
 
-fn is_hidden(name: &OsStr) -> bool {
+/// Whether a job leaves this name out of its input.
+pub fn is_hidden(name: &OsStr) -> bool {
     matches!(name.as_bytes(), [b'_' | b'.', ..])
 }
 

@@ -3,5 +3,5 @@
 mod inputs;
 mod splits;
 
-pub use inputs::{Inputs, list_inputs};
+pub use inputs::{Inputs, is_hidden, list_inputs};
 pub use splits::{InputFile, Piece, Split, batches, pipe_splits, split_files};

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::address::{Address, Scheme};
 use super::place::{Place, identity};
 use super::root::Root;
+use crate::plan::is_hidden;
 use crate::storage::glob;
 
 impl Root {
@@ -89,11 +90,6 @@ impl Root {
     fn join(&self, place: &Place) -> PathBuf {
         self.path().join(place.path()).components().collect()
     }
-}
-
-/// Whether a job leaves this name out of its input.
-fn is_hidden(name: &OsStr) -> bool {
-    matches!(name.as_bytes(), [b'_' | b'.', ..])
 }
 
 /// Fails if `top`, or a link at any depth below it, leads out of the root.

@@ -12,6 +12,7 @@ use nix::unistd::{AccessFlags, access, geteuid};
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
+use crate::commit::is_part;
 use crate::error::{Context, Error, Result};
 use crate::flow::Flow;
 use crate::flow::outputs::{Place, short_hash};
@@ -40,9 +41,7 @@ pub struct Record {
 impl Record {
     /// Whether the flow wrote each of `found`, as it now is.
     pub fn accounts_for(&self, found: &Listing) -> bool {
-        let is_usual = |name: &str| {
-            name == "_SUCCESS" || name.rsplit('/').next().is_some_and(|last| last.starts_with("part-"))
-        };
+        let is_usual = |name: &str| name == "_SUCCESS" || is_part(name.as_ref());
         found
             .iter()
             .all(|(name, stamp)| self.files.get(name) == Some(stamp) || self.was_committing && is_usual(name))

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use streamrun::format::java;
+use crate::format::java;
 
 use super::common::decimal::{NOT_A_NUMBER, TOO_MANY_DIGITS, shifted};
 use super::common::failure::Failure;

@@ -6,8 +6,8 @@ use super::common::decimal::Decimal;
 use super::common::failure::{Cause, Failure};
 use super::common::input::Input;
 use super::common::output::Output;
+use super::common::rows::{self, Record, RowReader};
 use super::common::stage::Stage;
-use super::common::typed::{self, Record, RowReader};
 
 const YEAR: Range<usize> = 5..9;
 const TEMPERATURE: Range<usize> = 18..21;
@@ -29,9 +29,9 @@ impl Stage for Weather {
 
     fn run(self, input: Input, output: &mut Output) -> Result<(), Failure> {
         let mut reader = Reader::default();
-        typed::map(input, output, &mut reader)?;
-        typed::count("Missing readings", reader.missing)?;
-        typed::count("Readings not ok", reader.not_ok)
+        rows::map(input, output, &mut reader)?;
+        rows::count("Missing readings", reader.missing)?;
+        rows::count("Readings not ok", reader.not_ok)
     }
 }
 
@@ -49,7 +49,7 @@ impl RowReader for Reader {
 
     #[inline]
     fn read<'a>(&'a mut self, line: &'a [u8]) -> Result<Record<'a>, Cause> {
-        if typed::is_blank(line) {
+        if rows::is_blank(line) {
             return Ok(None);
         }
         let line = if line.is_ascii() { line } else { narrow(line, &mut self.narrowed) };

@@ -27,54 +27,27 @@
 //! The library never forks its caller, so it ends stages by their process groups alone; the command also
 //! guards against `kill -9`.
 
-pub mod events;
+#[doc(hidden)]
+pub mod cli;
+mod engine;
+mod flow;
+mod format;
+#[doc(hidden)]
+pub mod internals;
+mod job;
+#[path = "../mappers/mod.rs"]
+mod mappers;
+mod messages;
+mod runner;
+mod stage;
+mod storage;
+mod sys;
+mod tools;
 
-mod bisect;
-mod commit;
-mod map;
-mod reduce;
-mod task;
-
-// These are public for the command and the fuzz targets, and may change in any release.
-#[doc(hidden)]
-pub mod builtin;
-#[doc(hidden)]
-pub mod counters;
-#[doc(hidden)]
-pub mod diagnose;
-#[doc(hidden)]
-pub mod error;
-#[doc(hidden)]
-pub mod flow;
-#[doc(hidden)]
-pub mod format;
-#[doc(hidden)]
-pub mod golden;
-#[doc(hidden)]
-pub mod job;
-#[doc(hidden)]
-pub mod plan;
-#[doc(hidden)]
-pub mod runner;
-#[doc(hidden)]
-pub mod shim;
-#[doc(hidden)]
-pub mod shuffle;
-#[doc(hidden)]
-pub mod stage;
-#[doc(hidden)]
-pub mod storage;
-#[doc(hidden)]
-pub mod sync;
-#[doc(hidden)]
-pub mod sys;
-
-#[doc(inline)]
-pub use self::{
-    counters::Counters,
-    error::{Ending, Error, Result, StageFailure},
-    job::{CommandLine, Definition, Job, PartNames},
-    runner::{Engine, Runner, Slurm, Yarn},
-    shuffle::Budget,
-    stage::Bundled,
-};
+pub use engine::shuffle::Budget;
+pub use job::{CommandLine, Definition, Job, PartNames};
+pub use messages::counters::Counters;
+pub use messages::error::{Ending, Error, Result, StageFailure};
+pub use messages::events;
+pub use runner::{Engine, Runner, Slurm, Yarn};
+pub use stage::Bundled;

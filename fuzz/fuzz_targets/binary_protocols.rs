@@ -2,8 +2,8 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use streamrun::format::binary::Binary;
-use streamrun::format::kind::Schema;
+use streamrun::internals::format::binary::Binary;
+use streamrun::internals::format::kind::Schema;
 use streamrun_fuzz::{Records, use_datum};
 
 fuzz_target!(|bytes: &[u8]| {

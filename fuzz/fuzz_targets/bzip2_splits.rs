@@ -2,8 +2,8 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use streamrun::format::codec::Codec;
-use streamrun::format::input::InputFormat;
+use streamrun::internals::format::codec::Codec;
+use streamrun::internals::format::input::InputFormat;
 use streamrun_fuzz::{Damage, compress, damage, read_in_splits, reader, values};
 
 fuzz_target!(|input: (u8, Damage, [Vec<u8>; 3])| {

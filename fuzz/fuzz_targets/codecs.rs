@@ -4,7 +4,7 @@
 use std::io::{self, Read};
 
 use libfuzzer_sys::fuzz_target;
-use streamrun::format::codec::Codec;
+use streamrun::internals::format::codec::Codec;
 use streamrun_fuzz::{Damage, compress, damage, pick};
 
 fn unpack(codec: Codec, stored: &[u8]) -> io::Result<Vec<u8>> {

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use libfuzzer_sys::fuzz_target;
-use streamrun::job::CommandLine;
+use streamrun::internals::job::CommandLine;
 
 fuzz_target!(|bytes: &[u8]| {
     let Ok(command) = CommandLine::parse(OsStr::from_bytes(bytes)) else { return };

@@ -2,7 +2,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use streamrun::job::parse_conf;
+use streamrun::internals::job::parse_conf;
 
 const SURROUNDINGS: [(&str, &str); 4] = [
     ("", ""),

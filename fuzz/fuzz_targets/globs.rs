@@ -2,7 +2,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use streamrun::storage::glob::{self, NamePattern};
+use streamrun::internals::storage::glob::{self, NamePattern};
 
 fuzz_target!(|pattern: &[u8]| {
     assert_eq!(glob::split_list(pattern).join(&b','), pattern);

@@ -5,10 +5,10 @@ use std::cmp::Ordering;
 
 use libfuzzer_sys::fuzz_target;
 use streamrun::Job;
-use streamrun::format::kind::Kind;
-use streamrun::format::record::RecordSink;
-use streamrun::job::{KeySpec, Order, Partitioner, Settings};
-use streamrun::shuffle::{BufferSize, Keying, SortBuffer, Sorter};
+use streamrun::internals::format::kind::Kind;
+use streamrun::internals::format::record::RecordSink;
+use streamrun::internals::job::{KeySpec, Order, Partitioner, Settings};
+use streamrun::internals::shuffle::{BufferSize, Keying, SortBuffer, Sorter};
 use streamrun_fuzz::pick;
 
 const WORDS: [&str; 14] =

@@ -2,11 +2,11 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use streamrun::format::codec::Codec;
-use streamrun::format::input::InputFormat;
-use streamrun::format::kind::{Kind, Schema};
-use streamrun::format::output::OutputFormat;
-use streamrun::format::sequence::Compression;
+use streamrun::internals::format::codec::Codec;
+use streamrun::internals::format::input::InputFormat;
+use streamrun::internals::format::kind::{Kind, Schema};
+use streamrun::internals::format::output::OutputFormat;
+use streamrun::internals::format::sequence::Compression;
 use streamrun_fuzz::{Damage, Records, damage, pick, read_in_splits, reader, use_datum};
 
 fn datum(kind: Kind, bytes: &[u8]) -> Vec<u8> {

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use libfuzzer_sys::fuzz_target;
 use serde_json::{from_value, json};
-use streamrun::shuffle::{Cursor, KeyRange, Merger};
+use streamrun::internals::shuffle::{Cursor, KeyRange, Merger};
 use tempfile::NamedTempFile;
 
 fn merge(cursors: Vec<Cursor>) -> streamrun::Result<usize> {

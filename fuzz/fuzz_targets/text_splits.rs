@@ -2,8 +2,8 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use streamrun::format::input::{InputFormat, Reader};
-use streamrun::format::lines::FieldCut;
+use streamrun::internals::format::input::{InputFormat, Reader};
+use streamrun::internals::format::lines::FieldCut;
 use streamrun_fuzz::{pick, read_in_splits, reader};
 
 const MARKS: [&[u8]; 8] = [b"a", b"aa", b"aba", b"ab", b"\n\n", b"\r\n", b"<a>", b"</a>"];

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use streamrun::format::codec::Codec;
-use streamrun::format::input::{InputFormat, Reader};
-use streamrun::format::kind::Kind;
+use streamrun::internals::format::codec::Codec;
+use streamrun::internals::format::input::{InputFormat, Reader};
+use streamrun::internals::format::kind::Kind;
 
 pub type Records = Vec<(Vec<u8>, Vec<u8>)>;
 

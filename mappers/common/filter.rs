@@ -1,6 +1,6 @@
 //! The loop of a filter: copies the lines that pass a test.
 
-use streamrun::format::lines::scan;
+use crate::format::lines::scan;
 
 use super::failure::{Cause, Failure};
 use super::input::Input;

@@ -7,6 +7,6 @@ pub mod groups;
 pub mod ids;
 pub mod input;
 pub mod output;
+pub mod rows;
 pub mod stage;
 pub mod tally;
-pub mod typed;

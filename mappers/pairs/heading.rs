@@ -3,7 +3,7 @@
 use super::cells::{Cutter, Row, Separator};
 use super::columns::{Columns, KeyKind, ValueKind};
 use crate::mappers::common::failure::Cause;
-use crate::mappers::common::typed::is_blank;
+use crate::mappers::common::rows::is_blank;
 
 /// What people write in place of a value.
 const NO_VALUE: [&str; 10] = ["n/a", "na", "nan", "null", "none", "inf", "missing", "absent", "-", "?"];

@@ -7,8 +7,8 @@ mod heading;
 use super::common::failure::{Cause, Failure};
 use super::common::input::Input;
 use super::common::output::Output;
+use super::common::rows::{self, Record, RowReader};
 use super::common::stage::Stage;
-use super::common::typed::{self, Record, RowReader};
 use cells::Cutter;
 use columns::Columns;
 
@@ -30,7 +30,7 @@ impl Stage for Pairs {
 
     fn run(self, input: Input, output: &mut Output) -> Result<(), Failure> {
         let cutter = Cutter::new(self.columns.separator);
-        typed::map(input, output, &mut Reader { options: self, cutter, respelled: Vec::new() })
+        rows::map(input, output, &mut Reader { options: self, cutter, respelled: Vec::new() })
     }
 }
 
@@ -47,7 +47,7 @@ impl RowReader for Reader {
 
     #[inline]
     fn read<'a>(&'a mut self, line: &'a [u8]) -> Result<Record<'a>, Cause> {
-        if typed::is_blank(line) {
+        if rows::is_blank(line) {
             return Ok(None);
         }
         let row = self.cutter.cut(line)?;

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use streamrun::diagnose::{Subject, Verdict};
-use streamrun::flow::{FlowFile, Params};
-use streamrun::{Error, Job, Result};
+use crate::flow::{FlowFile, Params};
+use crate::tools::check::{Subject, Verdict};
+use crate::{Error, Job, Result};
 
 use super::{display, session};
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use streamrun::{Error, Result, Runner, Slurm, Yarn};
+use crate::{Error, Result, Runner, Slurm, Yarn};
 
 const CLUSTERS: &str = "Clusters";
 

@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use streamrun::error::Context;
-use streamrun::job::Settings;
-use streamrun::runner::{Plan, Splits};
-use streamrun::stage::Launcher;
-use streamrun::storage::Stores;
-use streamrun::{Engine, Error, Job, Result};
+use crate::job::Settings;
+use crate::messages::error::Context;
+use crate::runner::{Plan, Splits};
+use crate::stage::Launcher;
+use crate::storage::Stores;
+use crate::{Engine, Error, Job, Result};
 
 const MOST_SPLITS_SHOWN: usize = 100;
 

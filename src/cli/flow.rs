@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use crate::flow::{Flow, FlowFile, Outcome, Outputs, Params, Resumable};
+use crate::job::Definition;
+use crate::{Engine, Error, Result};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use console::style;
-use streamrun::flow::{Flow, FlowFile, Outcome, Outputs, Params, Resumable};
-use streamrun::job::Definition;
-use streamrun::{Engine, Error, Result};
 
 use super::display::{self, Display};
 use super::{dry_run, session};

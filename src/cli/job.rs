@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use streamrun::Job;
+use crate::Job;
 
 use super::{display, dry_run, session};
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use streamrun::shim;
+use crate::tools::stand_in;
 
 use super::display;
 use crate::mappers::PROGRAMS;
@@ -14,7 +14,7 @@ pub fn mappers(dir: Option<&Path>) -> ExitCode {
         return display::print(&lines.collect::<String>());
     };
     let laid = std::fs::create_dir_all(dir)
-        .and_then(|()| PROGRAMS.iter().try_for_each(|program| shim::link_self(dir, program.name)));
+        .and_then(|()| PROGRAMS.iter().try_for_each(|program| stand_in::link_self(dir, program.name)));
     laid.map_or_else(
         |error| display::fail(format_args!("cannot lay the programs in {}: {error}", dir.display())),
         |()| ExitCode::SUCCESS,
@@ -22,7 +22,7 @@ pub fn mappers(dir: Option<&Path>) -> ExitCode {
 }
 
 pub fn shim(dir: &Path) -> ExitCode {
-    shim::install(dir).map_or_else(
+    stand_in::install(dir).map_or_else(
         |error| display::fail(format_args!("cannot write the stand-ins in {}: {error}", dir.display())),
         |()| ExitCode::SUCCESS,
     )

@@ -13,18 +13,20 @@ mod links;
 mod new;
 mod report;
 mod session;
-pub mod stand_in;
+mod stand_in;
 mod task;
 mod test;
 mod text;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-pub use display::fail;
-use streamrun::sync::lock;
+
+use crate::sys::sync::lock;
+use crate::tools::stand_in::{NAMES, Request, dispatch};
+use crate::{mappers, runner};
 
 /// Hadoop Streaming with no JVM: runs any programs as mappers and reducers
 ///
@@ -79,7 +81,30 @@ enum Command {
     Task(task::Flags),
 }
 
-pub fn main(args: &[OsString]) -> ExitCode {
+/// Under other names than its own, the command is a bundled program or a stand-in for Hadoop's commands.
+pub fn main() -> ExitCode {
+    let mut args = std::env::args_os();
+    let program = args.next().unwrap_or_default();
+    let name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
+    let args: Vec<_> = args.collect();
+    if let Some(program) = mappers::PROGRAMS.iter().find(|program| program.name == name) {
+        return (program.main)(&args);
+    }
+    if !NAMES.contains(&&*name) {
+        return run_command(&args);
+    }
+    if std::env::var_os(runner::NEEDS_HADOOP).is_some() {
+        return display::fail(format_args!(
+            "-runner yarn needs real Hadoop, but this `{name}` leads to streamrun's stand-in"
+        ));
+    }
+    match dispatch(&name, &args) {
+        Request::Done(status) => ExitCode::from(status),
+        Request::Job { args } => stand_in::run(&args),
+    }
+}
+
+fn run_command(args: &[OsString]) -> ExitCode {
     let cli: Cli = match dashes::parse(args) {
         Ok(cli) => cli,
         Err(status) => return status,

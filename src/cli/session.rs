@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use crate::engine::shuffle::Budget;
+use crate::job::parse_size;
+use crate::messages::error::Context;
+use crate::stage::Bundled;
+use crate::{Engine, Error, Result, storage, sys};
 use nix::sys::signal::Signal;
-use streamrun::error::Context;
-use streamrun::job::parse_size;
-use streamrun::shuffle::Budget;
-use streamrun::stage::Bundled;
-use streamrun::{Engine, Error, Result, storage, sys};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 

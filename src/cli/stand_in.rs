@@ -5,10 +5,10 @@ use std::fmt::Display;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
-use streamrun::counters::Counters;
-use streamrun::events::{Attempt, Event, JobLabel, Observer, Phase};
-use streamrun::shim::{Root, RunningJob};
-use streamrun::{Engine, Error, Job};
+use crate::messages::counters::Counters;
+use crate::messages::events::{Attempt, Event, JobLabel, Observer, Phase};
+use crate::tools::stand_in::{Root, RunningJob};
+use crate::{Engine, Error, Job};
 
 use super::{dashes, display, lock, session};
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use streamrun::builtin::Role;
-use streamrun::runner;
+use crate::job::builtin::Role;
+use crate::runner;
 
 use super::{display, session};
 

@@ -13,8 +13,8 @@ use super::keys::{self, Key};
 use super::outputs::{Place, scratch_name};
 use super::template::{self, Part};
 use super::{Flow, FlowFile, FlowJob, Outputs, Params, resume};
-use crate::error::{Error, Result, nearest};
 use crate::job::{Definition, Job, Properties, Settings};
+use crate::messages::error::{Error, Result, nearest};
 use crate::storage::{Location, Paths};
 
 const JOB_NAME: &str = "mapreduce.job.name";

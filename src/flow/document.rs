@@ -9,7 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::error::{Context, Error, Result, did_you_mean};
+use crate::messages::error::{Context, Error, Result, did_you_mean};
 
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_KEY_BYTES: usize = 255;

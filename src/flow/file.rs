@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::document::{Document, Entry, Text};
 use super::keys::{Key, Kind};
-use crate::error::{Context, Error, Result};
+use crate::messages::error::{Context, Error, Result};
 
 #[derive(Debug)]
 pub struct FlowFile {
@@ -57,11 +57,6 @@ impl FlowFile {
             .and_then(|path| path.parent().unwrap_or(&path).canonicalize())
             .context(|| format!("cannot find the folder of {}", path.display()))?;
         Ok(Self { document, dir, defaults, jobs })
-    }
-
-    /// Where the file's relative paths start.
-    pub fn dir(&self) -> &Path {
-        &self.dir
     }
 }
 

@@ -9,9 +9,9 @@ use std::path::Path;
 use super::keys::{Key, Kind};
 use super::outputs::{LONGEST_PATH, OutputIndex, Place};
 use super::template::{self, LITERAL_HINT, Part};
-use crate::error::did_you_mean;
+use crate::engine::plan::is_hidden;
 use crate::job::{CommandLine, Definition};
-use crate::plan::is_hidden;
+use crate::messages::error::did_you_mean;
 use crate::storage::glob::{self, NamePattern};
 use crate::storage::{Location, Paths};
 

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Mutex};
 use clap::{Arg, ArgAction, Args, Command, FromArgMatches};
 
 use crate::job::Job;
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 static FLAGS: LazyLock<Command> =
     LazyLock::new(|| Job::augment_args(Command::new("job").no_binary_name(true).disable_help_flag(true)));

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Context, Result};
 use crate::job::Definition;
+use crate::messages::error::{Context, Result};
 
 /// Each value comes with the folder where it starts, should it be a relative path. The last of a name counts.
 #[derive(Clone, Debug, Default)]

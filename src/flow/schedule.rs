@@ -5,8 +5,8 @@ use futures_util::stream::FuturesUnordered;
 
 use super::Flow;
 use super::graph::Graph;
-use crate::counters::Counters;
-use crate::error::{Error, Result};
+use crate::messages::counters::Counters;
+use crate::messages::error::{Error, Result};
 use crate::runner::Engine;
 
 /// What became of one job.

@@ -1,11 +1,11 @@
 //! A job's stages, as the three chains that run them, and the protocols at their ends.
 
 use super::{CommandLine, Job, Properties};
-use crate::builtin::{Builtin, Role};
-use crate::error::{Error, Result};
 use crate::format::binary::Binary;
 use crate::format::kind::{Kind, Schema};
 use crate::format::lines::{Cut, FieldCut};
+use crate::job::builtin::{Builtin, Role};
+use crate::messages::error::{Error, Result};
 
 /// How records are written to a process.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,12 +1,12 @@
 //! The Java classes that a job names for its formats, its order and its partitions.
 
 use super::{Chain, Job, KeySpec, Properties};
-use crate::error::{Error, Result, did_you_mean};
 use crate::format::codec::Codec;
 use crate::format::input::InputFormat;
 use crate::format::lines::FieldCut;
 use crate::format::output::OutputFormat;
 use crate::format::sequence::Compression;
+use crate::messages::error::{Error, Result, did_you_mean};
 
 const COMPARATOR: &str = "mapreduce.job.output.key.comparator.class";
 const COMPARATOR_OPTIONS: &str = "mapreduce.partition.keycomparator.options";

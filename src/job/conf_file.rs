@@ -6,7 +6,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 
-use crate::error::nearest;
+use crate::messages::error::nearest;
 
 /// One `<property>`.
 #[derive(Debug, PartialEq, Eq)]

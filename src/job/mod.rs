@@ -2,6 +2,7 @@
 //!
 //! A [`Job`] is what the user said. [`Settings`] is what that means, once checked.
 
+pub mod builtin;
 mod chains;
 mod classes;
 mod command;

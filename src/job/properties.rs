@@ -9,7 +9,7 @@ use memchr::memmem;
 
 use super::property_table::{self, PROPERTIES, Support};
 use super::{ConfEntry, Job, parse_conf, parse_size, task_variables};
-use crate::error::{Context, Error, Result, nearest};
+use crate::messages::error::{Context, Error, Result, nearest};
 
 /// Hadoop's limit on the steps of one expansion.
 const MAX_EXPANSIONS: usize = 20;

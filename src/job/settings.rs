@@ -9,12 +9,12 @@ use super::{
     Chain, Decoding, Definition, Job, Link, Order, Partitioner, Properties, Shipment, Unqualified, classes,
     shipments,
 };
-use crate::error::{Context, Error, Result};
-use crate::events::Phase;
 use crate::format::codec::Codec;
 use crate::format::input::{InputFormat, Reader};
 use crate::format::kind::{Kind, Schema};
 use crate::format::output::OutputFormat;
+use crate::messages::error::{Context, Error, Result};
+use crate::messages::events::Phase;
 use crate::storage::{Location, Paths};
 
 const MAX_REDUCERS: usize = 1_000_000;

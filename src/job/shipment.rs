@@ -7,7 +7,7 @@ use std::path::{Component, Path};
 use serde::{Deserialize, Serialize};
 
 use super::{Job, Properties};
-use crate::error::{Context, Error, Result};
+use crate::messages::error::{Context, Error, Result};
 use crate::storage::{Location, glob};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use regex::bytes::{Captures, Regex};
 
 use super::Properties;
-use crate::error::{Error, Result};
+use crate::messages::error::{Error, Result};
 
 /// Each holds a list such as `A=1,B=2`.
 const LISTS: [&str; 3] = ["mapred.child.env", "mapreduce.map.env", "mapreduce.reduce.env"];

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::events::Phase;
 use crate::job::{Decoding, Settings};
+use crate::messages::events::Phase;
 
 /// A shorter phase is not worth tuning.
 const WORTH_TUNING: Duration = Duration::from_secs(2);

@@ -8,15 +8,15 @@ use super::engine::blocking;
 use super::prepare::{Surroundings, context};
 use super::slurm::Cluster;
 use super::{Engine, Plan, Runner, Splits, advice, local};
-use crate::commit::{OrderedStdout, Staging};
-use crate::counters::{Counters, FRAMEWORK};
-use crate::error::{Error, Result};
-use crate::events::{Emitter, Event, Phase};
+use crate::engine::commit::{OrderedStdout, Staging};
+use crate::engine::map;
+use crate::engine::plan::{batches, pipe_splits};
+use crate::engine::shuffle::{KeyRange, Run, Sample};
+use crate::engine::task::{JobContext, TaskOutcome, Work};
 use crate::job::{Partitioner, Settings};
-use crate::map;
-use crate::plan::{batches, pipe_splits};
-use crate::shuffle::{KeyRange, Run, Sample};
-use crate::task::{JobContext, TaskOutcome, Work};
+use crate::messages::counters::{Counters, FRAMEWORK};
+use crate::messages::error::{Error, Result};
+use crate::messages::events::{Emitter, Event, Phase};
 
 /// Moves the files in a winning attempt's folder into the output.
 pub type Accept = Arc<dyn Fn(&Path) -> Result<()> + Send + Sync>;

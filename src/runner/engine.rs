@@ -8,11 +8,11 @@ use std::time::{Duration, SystemTime};
 use tokio_util::sync::CancellationToken;
 
 use super::{Plan, Slurm, Yarn, coordinator};
-use crate::counters::Counters;
-use crate::error::{Error, Result};
-use crate::events::{Emitter, Event, JobLabel, Observer};
+use crate::engine::shuffle::Budget;
 use crate::job::{Job, Settings};
-use crate::shuffle::Budget;
+use crate::messages::counters::Counters;
+use crate::messages::error::{Error, Result};
+use crate::messages::events::{Emitter, Event, JobLabel, Observer};
 use crate::stage::{Bundled, Launcher};
 
 /// Where a job's tasks run.

@@ -9,12 +9,12 @@ use tokio_util::task::TaskTracker;
 
 use super::coordinator::{Accept, Add, Tasks};
 use super::engine::blocking;
-use crate::error::{Error, Result};
-use crate::events::{Attempt, Event, Phase};
+use crate::engine::task::{JobContext, Task, TaskOutcome, Work};
+use crate::engine::{map, reduce};
+use crate::messages::error::{Error, Result};
+use crate::messages::events::{Attempt, Event, Phase};
 use crate::storage::remove_all;
-use crate::sync::lock;
-use crate::task::{JobContext, Task, TaskOutcome, Work};
-use crate::{map, reduce};
+use crate::sys::sync::lock;
 
 const FILES_PER_TASK: usize = 9;
 const FILES_PER_PROCESS: usize = 3;

@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Engine;
-use crate::commit::Staging;
-use crate::error::{Context, Error, Result};
-use crate::events::Emitter;
+use crate::engine::commit::Staging;
+use crate::engine::plan::{InputFile, Inputs, Piece, Split, list_inputs, split_files};
+use crate::engine::shuffle::RunStore;
+use crate::engine::task::JobContext;
 use crate::format::kind::{Kind, Schema};
 use crate::job::{Order, Partitioner, Settings};
-use crate::plan::{InputFile, Inputs, Piece, Split, list_inputs, split_files};
-use crate::shuffle::RunStore;
+use crate::messages::error::{Context, Error, Result};
+use crate::messages::events::Emitter;
 use crate::stage::Launcher;
 use crate::storage::{self, Location, Stdin, Stores};
-use crate::task::JobContext;
 
 pub enum Splits {
     Known(Vec<Split>),

@@ -12,15 +12,15 @@ use super::encoder::{Encoder, StageInput};
 use super::environment::{self, Variables};
 use super::launcher::{Launcher, failure};
 use super::pipeline::{Pipeline, Shared};
-use crate::builtin::Transform;
-use crate::counters::Counters;
-use crate::error::{Context, Ending, Error, Result};
-use crate::events::{Attempt, Event, StageUse};
 use crate::format::kind::Schema;
 use crate::format::lines::Lines;
 use crate::format::record::RecordSink;
+use crate::job::builtin::Transform;
 use crate::job::{Chain, Encoding, Link, Step};
-use crate::sync::{join, lock};
+use crate::messages::counters::Counters;
+use crate::messages::error::{Context, Ending, Error, Result};
+use crate::messages::events::{Attempt, Event, StageUse};
+use crate::sys::sync::{join, lock};
 
 /// Gives its records to a sink, and returns how many there were.
 pub type Feed<'a> = &'a mut dyn FnMut(&mut dyn RecordSink) -> Result<u64>;

@@ -9,11 +9,11 @@ use nix::poll::{PollFd, PollFlags, poll};
 use super::chain::Stages;
 use super::pace::Pace;
 use super::pipeline::{Shared, TICK_MILLIS};
-use crate::error::Error;
 use crate::format::kind::{Kind, Schema};
 use crate::format::lines::{Cut, Lines};
 use crate::format::record::RecordSink;
 use crate::job::Encoding;
+use crate::messages::error::Error;
 use crate::sys;
 
 const FLUSH_AT: usize = 128 << 10;

@@ -10,9 +10,9 @@ use super::chain::Stages;
 use super::program::{
     Bundled, Program, crlf_cure, has_crlf, is_executable, missing_env_interpreter, near_file,
 };
-use crate::error::Ending;
-use crate::events::Event;
 use crate::job::{Chain, CommandLine};
+use crate::messages::error::Ending;
+use crate::messages::events::Event;
 
 const SHELL_OPERATORS: [&str; 10] = ["|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "2>/dev/null"];
 const MEMORY: &str = "the machine or its cgroup probably ran out of memory; run fewer stages at once with -workers, \

@@ -12,9 +12,9 @@ use super::environment::{self, Variables};
 use super::hints::{Suspect, hints};
 use super::program::{Bundled, Program, is_executable};
 use super::workdirs::{Lease, Workdirs};
-use crate::error::{Ending, Error, Result, StageFailure};
-use crate::events::Phase;
 use crate::job::{Link, Properties, Settings};
+use crate::messages::error::{Ending, Error, Result, StageFailure};
+use crate::messages::events::Phase;
 use crate::storage::Stores;
 
 pub struct Launcher {

@@ -18,10 +18,10 @@ use super::pace::Pace;
 use super::process::Process;
 use super::stderr::Stderr;
 use super::workdirs::Lease;
-use crate::error::{Context, Ending, Error, Result};
-use crate::events::StageUse;
 use crate::format::record::RecordSink;
 use crate::job::{Decoding, Link};
+use crate::messages::error::{Context, Ending, Error, Result};
+use crate::messages::events::StageUse;
 use crate::sys;
 
 /// How often a waiting thread looks for a reason to stop.

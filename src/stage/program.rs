@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-use crate::error::did_you_mean;
 use crate::job::{is_class_name, shell_word};
+use crate::messages::error::did_you_mean;
 
 /// The programs behind `bundled:NAME`: one executable that picks by its `argv[0]`.
 #[derive(Clone, Debug, Default)]

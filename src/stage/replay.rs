@@ -12,10 +12,10 @@ use memchr::memmem;
 
 use super::chain::{Feed, Stages};
 use super::program::{first_line, is_executable};
-use crate::error::{Context, Result};
 use crate::format::kind::Schema;
 use crate::format::record::RecordSink;
 use crate::job::{Chain, Encoding, Link, Step, shell_word};
+use crate::messages::error::{Context, Result};
 
 /// More input than this goes in a file.
 const LONGEST_INLINE: usize = 8 << 10;

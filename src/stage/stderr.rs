@@ -3,8 +3,8 @@
 use memchr::{memchr_iter, memrchr};
 
 use super::chain::Stages;
-use crate::error::Result;
-use crate::events::Event;
+use crate::messages::error::Result;
+use crate::messages::events::Event;
 
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: usize = 64 << 10;

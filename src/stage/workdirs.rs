@@ -15,10 +15,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::archive;
 use super::program::{first_line, is_executable, near_file};
-use crate::error::{Context, Error, Result};
 use crate::job::{Settings, Shipment};
+use crate::messages::error::{Context, Error, Result};
 use crate::storage::{OwnedDir, Stores, remove_all};
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 const SCRIPTS: [&str; 12] = ["py", "sh", "rb", "pl", "js", "mjs", "ts", "php", "lua", "jl", "R", "jar"];
 

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{geteuid, gethostname};
 
-use crate::error::{Context, Result};
+use crate::messages::error::{Context, Result};
 
 /// What is moved into this subfolder goes back beside the folder, if nothing has taken its place.
 const SET_ASIDE: &str = "set-aside";

@@ -15,10 +15,10 @@ use nix::poll::{PollFd, PollFlags, poll};
 use tokio_util::sync::CancellationToken;
 
 use super::anonymous_file;
-use crate::error::{Context, Error, Result};
 use crate::format::source::Source;
-use crate::sync::lock;
+use crate::messages::error::{Context, Error, Result};
 use crate::sys;
+use crate::sys::sync::lock;
 
 const PIECE: usize = 256 << 10;
 

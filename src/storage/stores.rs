@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::remote::{self, Store};
 use super::{Location, glob};
 use crate::format::source::Source;
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 /// A file or folder that exists.
 #[derive(Clone, Debug)]

@@ -5,6 +5,7 @@
 mod linux;
 #[cfg(not(target_os = "linux"))]
 mod posix;
+pub mod sync;
 
 use std::io;
 use std::mem::MaybeUninit;

@@ -1,6 +1,6 @@
 //! What `linux` offers, with POSIX calls alone. The hints to the kernel do nothing here.
 
-use crate::sync::lock;
+use super::sync::lock;
 use std::fs::File;
 use std::io;
 use std::ops::Range;

@@ -10,11 +10,11 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
-use streamrun::format::codec::Codec;
-use streamrun::format::kind::{Kind, Schema};
-use streamrun::format::output::OutputFormat;
-use streamrun::format::sequence::Compression;
-use streamrun::shim::{Request, RunningJob, dispatch};
+use streamrun::internals::format::codec::Codec;
+use streamrun::internals::format::kind::{Kind, Schema};
+use streamrun::internals::format::output::OutputFormat;
+use streamrun::internals::format::sequence::Compression;
+use streamrun::internals::stand_in::{Request, RunningJob, dispatch};
 use tempfile::TempDir;
 
 /// A working directory, with the root in its folder `hdfs`.

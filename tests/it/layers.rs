@@ -1,12 +1,28 @@
-//! The library's modules depend on one another in one direction only.
+//! Dependencies point one way.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use those before it.
-const LOWEST_FIRST: [&str; 22] = [
-    "sync", "sys", "error", "counters", "events", "format", "builtin", "storage", "job", "stage", "shuffle",
-    "plan", "commit", "task", "bisect", "map", "reduce", "runner", "shim", "flow", "diagnose", "golden",
+const LOWEST_FIRST: [&str; 18] = [
+    "sys",
+    "messages",
+    "format",
+    "storage",
+    "job",
+    "stage",
+    "engine/shuffle",
+    "engine/plan",
+    "engine/commit",
+    "engine/task",
+    "engine/bisect",
+    "engine/map",
+    "engine/reduce",
+    "runner",
+    "flow",
+    "tools",
+    "cli",
+    "internals",
 ];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {
@@ -20,15 +36,15 @@ fn sources(path: PathBuf) -> Vec<PathBuf> {
 fn no_module_uses_one_above_it() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     for path in sources(root.clone()) {
-        let module = Path::new(path.strip_prefix(&root).unwrap().iter().next().unwrap()).file_stem().unwrap();
-        if ["lib", "main", "cli"].iter().any(|binary| module == *binary) {
+        let module = path.strip_prefix(&root).unwrap().with_extension("");
+        if ["lib", "main", "engine/mod"].iter().any(|top| module == Path::new(top)) {
             continue;
         }
-        let level =
-            LOWEST_FIRST.iter().position(|name| module == *name).expect("a module missing from the list");
+        let level = LOWEST_FIRST.iter().position(|name| module.starts_with(name));
         let text = fs::read_to_string(&path).unwrap();
-        for above in &LOWEST_FIRST[level + 1..] {
-            assert!(!text.contains(&format!("crate::{above}")), "{} uses {above}", path.display());
+        for above in &LOWEST_FIRST[level.expect("a module missing from the list") + 1..] {
+            let import = format!("crate::{}", above.replace('/', "::"));
+            assert!(!text.contains(&import), "{} uses {above}", path.display());
         }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Barrier};
 use std::thread;
 
 use place::{Kind, Place, add, connect_with, failure, noise, open, variable};
-use streamrun::storage::remote::Upload;
+use streamrun::internals::storage::remote::Upload;
 
 /// Runs each function as one test per store.
 macro_rules! on_both_stores {

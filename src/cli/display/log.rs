@@ -4,7 +4,7 @@ use std::fmt;
 use std::io;
 use std::time::Instant;
 
-use streamrun::events::{Attempt, Event, JobLabel, TaskReport};
+use crate::messages::events::{Attempt, Event, JobLabel, TaskReport};
 use tracing::{Level, Subscriber, debug, info};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::{FmtSpan, Writer};

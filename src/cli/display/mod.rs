@@ -11,11 +11,11 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::messages::counters::Counters;
+use crate::messages::events::{Event, JobLabel, Observer};
+use crate::{Job, Result};
 use progress::Progress;
 pub use screen::{fail, print, say, warn};
-use streamrun::counters::Counters;
-use streamrun::events::{Event, JobLabel, Observer};
-use streamrun::{Job, Result};
 
 use super::lock;
 use super::report::Reporter;

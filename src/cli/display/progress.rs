@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use streamrun::events::{Attempt, Event, JobLabel, Phase};
+use crate::messages::events::{Attempt, Event, JobLabel, Phase};
 
 use crate::cli::lock;
 use crate::cli::text::{counted, duration, grouped, printable, size};
@@ -171,7 +171,7 @@ mod tests {
         meter.update(&Event::Progress { attempt, work: 9000 });
         assert!(details(&meter).starts_with(" 99%|0/2 tasks|400 B/s|10 s so far"));
 
-        let error = streamrun::Error::Cancelled;
+        let error = crate::Error::Cancelled;
         meter.update(&Event::TaskFailed { attempt, error, will_retry: true, stages: Vec::new() });
         assert!(details(&meter).starts_with("  0%|"));
     }

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use streamrun::job::shell_word;
+use crate::job::shell_word;
 
 use super::display;
 

@@ -1,6 +1,6 @@
 //! The one sentence that says where a job's time went.
 
-use streamrun::events::Phase;
+use crate::messages::events::Phase;
 
 use super::model::{Job, Span, Stage, State, Task};
 use crate::cli::text::{duration, grouped, printable};

@@ -7,12 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::engine::plan;
+use crate::job::{CommandLine, Settings};
+use crate::messages::error::Context;
+use crate::storage::Stores;
+use crate::{Error, Job, Result};
 use askama::Template;
 use rustix::fs::{Stat, fstat, stat};
-use streamrun::error::Context;
-use streamrun::job::{CommandLine, Settings};
-use streamrun::storage::Stores;
-use streamrun::{Error, Job, Result, plan};
 use tempfile::NamedTempFile;
 
 use super::model::Report;

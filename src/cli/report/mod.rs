@@ -11,13 +11,13 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Instant;
 
+use crate::messages::events::{Event, JobLabel};
+use crate::{Job, Result, sys};
 use file::ReportFile;
 use model::{Own, Report};
 use nix::unistd::Pid;
 pub use recording::reduced_records;
 use recording::{Recording, own_cpu_seconds};
-use streamrun::events::{Event, JobLabel};
-use streamrun::{Job, Result, sys};
 
 use super::lock;
 

@@ -1,8 +1,8 @@
 //! A report's data, as its JSON form has it. Each `start` is in seconds since the command began.
 
+use crate::messages::counters::Counters;
+use crate::messages::events::Phase;
 use serde::{Serialize, Serializer};
-use streamrun::counters::Counters;
-use streamrun::events::Phase;
 
 #[derive(Serialize)]
 pub struct Report {

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
+use crate::Error;
+use crate::messages::counters::FRAMEWORK;
+use crate::messages::events::{Attempt, Event, JobLabel, Phase, StageUse, TaskReport};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use streamrun::Error;
-use streamrun::counters::FRAMEWORK;
-use streamrun::events::{Attempt, Event, JobLabel, Phase, StageUse, TaskReport};
 
 use super::bottleneck::bottleneck;
 use super::model::{HotKey, Job, Partition, Span, Stage, State, Task};

@@ -1,6 +1,6 @@
 //! Lays a job's tasks out in lanes, in a number of shapes that does not grow with the tasks.
 
-use streamrun::events::Phase;
+use crate::messages::events::Phase;
 
 use super::model::{Job, State, Task};
 use crate::cli::text::{counted, duration, printable};

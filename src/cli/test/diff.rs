@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use crate::tools::test::Mismatch;
 use console::style;
 use similar::{ChangeTag, TextDiff};
-use streamrun::golden::Mismatch;
 
 const MOST_FILES: usize = 10;
 const MOST_LINES: usize = 60;

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
+use crate::messages::error::Context;
+use crate::tools::test::{Case, Report, Subject, Suite, Verdict, discover};
+use crate::{Error, Job, Result};
 use console::{strip_ansi_codes, style};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-use streamrun::error::Context;
-use streamrun::golden::{Case, Report, Subject, Suite, Verdict, discover};
-use streamrun::{Error, Job, Result};
 
 use super::{display, session};
 

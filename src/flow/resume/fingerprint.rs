@@ -12,11 +12,11 @@ use blake3::Hasher;
 use serde::{Deserialize, Serialize};
 
 use super::store::Listing;
-use crate::error::Result;
+use crate::engine::plan::list_inputs;
 use crate::flow::outputs::{OutputIndex, Place};
 use crate::flow::walk;
 use crate::job::{Job, Settings};
-use crate::plan::list_inputs;
+use crate::messages::error::Result;
 use crate::stage::{Bundled, Program};
 use crate::storage::{Listed, Location, Stores};
 

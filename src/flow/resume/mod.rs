@@ -14,12 +14,12 @@ use store::{Record, Records, lock_scratch};
 use super::graph::Graph;
 use super::outputs::{OutputIndex, Place};
 use super::{Flow, FlowJob, Outcome};
-use crate::commit::Staging;
-use crate::counters::Counters;
-use crate::error::{Context, Error, Result};
-use crate::events::{Event, JobLabel, Observer, Phase};
+use crate::engine::commit::Staging;
+use crate::engine::plan::Inputs;
 use crate::job::{Job, Settings};
-use crate::plan::Inputs;
+use crate::messages::counters::Counters;
+use crate::messages::error::{Context, Error, Result};
+use crate::messages::events::{Event, JobLabel, Observer, Phase};
 use crate::runner::{Engine, blocking};
 use crate::storage::{Location, Stores, remove_all};
 

@@ -12,10 +12,10 @@ use nix::unistd::{AccessFlags, access, geteuid};
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
-use crate::commit::is_part;
-use crate::error::{Context, Error, Result};
+use crate::engine::commit::is_part;
 use crate::flow::Flow;
 use crate::flow::outputs::{Place, short_hash};
+use crate::messages::error::{Context, Error, Result};
 use crate::storage::Location;
 
 const FORMAT_VERSION: u32 = 1;

@@ -14,7 +14,7 @@ use nix::unistd::Pid;
 
 use super::Slurm;
 use super::folder::Folder;
-use crate::error::{Context, Error, Result};
+use crate::messages::error::{Context, Error, Result};
 use crate::runner::tool;
 use crate::storage::anonymous_file;
 

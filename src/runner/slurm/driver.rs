@@ -11,9 +11,9 @@ use super::commands::{State, Submission};
 use super::folder::{Frame, Shares, UNSEEN};
 use super::journal::{self, Entry};
 use super::phase::Cluster;
-use crate::error::{Context, Error, Result};
-use crate::events::{Attempt, Event, Phase};
-use crate::task::{JobContext, TaskOutcome};
+use crate::engine::task::{JobContext, TaskOutcome};
+use crate::messages::error::{Context, Error, Result};
+use crate::messages::events::{Attempt, Event, Phase};
 
 /// How often a task may be lost before the job fails. Losses are not failed attempts.
 const MOST_LOSSES: u32 = 5;

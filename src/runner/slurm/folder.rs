@@ -16,12 +16,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, Error, Result};
-use crate::events::{JobLabel, Phase};
+use crate::engine::task::Work;
 use crate::format::kind::Schema;
 use crate::job::Job;
+use crate::messages::error::{Context, Error, Result};
+use crate::messages::events::{JobLabel, Phase};
 use crate::storage::{Claim, OwnedDir, write_private};
-use crate::task::Work;
 
 const VERSION: &str = concat!("streamrun ", env!("CARGO_PKG_VERSION"), ", plan format 1");
 

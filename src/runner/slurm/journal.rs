@@ -6,9 +6,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Error;
-use crate::events::{Attempt, Event};
-use crate::task::TaskOutcome;
+use crate::engine::task::TaskOutcome;
+use crate::messages::error::Error;
+use crate::messages::events::{Attempt, Event};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Entry {

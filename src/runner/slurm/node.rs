@@ -10,15 +10,15 @@ use std::time::Duration;
 
 use super::folder::Folder;
 use super::journal::{self, Entry};
-use crate::error::{Context, Error, Result};
-use crate::events::{Emitter, Event, JobLabel};
+use crate::engine::shuffle::Budget;
 use crate::job::Settings;
+use crate::messages::error::{Context, Error, Result};
+use crate::messages::events::{Emitter, Event, JobLabel};
 use crate::runner::prepare::{Surroundings, context};
 use crate::runner::{Engine, run_task};
-use crate::shuffle::Budget;
 use crate::stage::Bundled;
 use crate::storage::Stores;
-use crate::sync::join;
+use crate::sys::sync::join;
 
 /// Slurm ends a job by signalling each of its processes, and may reach a stage first. Entries wait this
 /// long, so that this process is dead before it can report what the signal did to the stage.

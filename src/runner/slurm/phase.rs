@@ -12,15 +12,15 @@ use tokio::sync::mpsc::unbounded_channel;
 use super::Slurm;
 use super::driver::Driver;
 use super::folder::{Folder, NodePlan};
-use crate::error::{Context, Error, Result};
-use crate::events::Event;
+use crate::engine::plan::InputFile;
+use crate::engine::task::{JobContext, Work};
 use crate::job::Job;
-use crate::plan::InputFile;
+use crate::messages::error::{Context, Error, Result};
+use crate::messages::events::Event;
 use crate::runner::Engine;
 use crate::runner::coordinator::{Accept, Add, Tasks};
 use crate::runner::engine::blocking;
 use crate::storage::{Location, OwnedDir, is_scratch};
-use crate::task::{JobContext, Work};
 
 /// One job's use of Slurm. Dropping it removes the work folder.
 pub struct Cluster {

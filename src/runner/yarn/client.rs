@@ -13,10 +13,10 @@ use super::hadoop::{Hadoop, NEEDS_HADOOP, misleading_homes};
 use super::log::Log;
 use super::stage::FAILURES;
 use super::{FETCHED, TO_PUT};
-use crate::counters::Counters;
-use crate::error::{Context, Error, Result};
-use crate::events::{Emitter, Event};
 use crate::job::CommandLine;
+use crate::messages::counters::Counters;
+use crate::messages::error::{Context, Error, Result};
+use crate::messages::events::{Emitter, Event};
 use crate::runner::tool;
 
 pub struct Client<'a> {

@@ -9,8 +9,8 @@ use nix::unistd::{AccessFlags, access};
 
 use super::Yarn;
 use super::arguments::Arguments;
-use crate::error::{Error, Result};
 use crate::job::CommandLine;
+use crate::messages::error::{Error, Result};
 
 /// Every build of streamrun holds this text, in what its `hadoop version` prints.
 const STAND_IN_MARK: &[u8] = b"A stand-in, from streamrun";

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::counters::Counters;
-use crate::events::{Attempt, Event, Phase};
+use crate::messages::counters::Counters;
+use crate::messages::events::{Attempt, Event, Phase};
 
 const TAIL_LINES: usize = 12;
 

@@ -20,12 +20,12 @@ pub use stage::run_stage;
 
 use super::engine::blocking;
 use super::{Engine, Plan};
-use crate::commit::OrderedStdout;
-use crate::counters::Counters;
-use crate::error::{Error, Result};
-use crate::events::{Emitter, Event};
+use crate::engine::commit::OrderedStdout;
 use crate::format::output::OutputFormat;
 use crate::job::Settings;
+use crate::messages::counters::Counters;
+use crate::messages::error::{Error, Result};
+use crate::messages::events::{Emitter, Event};
 use crate::stage::Launcher;
 use crate::storage::{OwnedDir, write_private};
 use arguments::Arguments;

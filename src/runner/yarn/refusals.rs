@@ -1,9 +1,9 @@
 //! What would give another result under Hadoop, and so is refused.
 
-use crate::error::{Error, Result};
 use crate::format::kind::{Kind, Schema};
 use crate::format::output::OutputFormat;
 use crate::job::{Chain, Decoding, Encoding, Link, Partitioner, Settings, Step, Variation};
+use crate::messages::error::{Error, Result};
 use crate::runner::Plan;
 
 pub fn check(settings: &Settings, plan: Option<&Plan>) -> Result<()> {

@@ -8,8 +8,8 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 
 use super::stage::{JOB_FILE, PROGRAM, StageJob};
-use crate::error::{Context, Result};
 use crate::job::{Definition, Job, Settings, Shipment};
+use crate::messages::error::{Context, Result};
 use crate::runner::Plan;
 use crate::storage::{Location, write_private};
 

@@ -13,14 +13,14 @@ use std::{env, fs, thread};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use crate::builtin::Role;
-use crate::error::{Context, Error, Result};
-use crate::events::{Attempt, Event, Phase};
 use crate::format::binary::Binary;
 use crate::format::kind::Schema;
 use crate::format::lines::FieldCut;
 use crate::format::record::{RecordSink, malformed};
+use crate::job::builtin::Role;
 use crate::job::{Chain, Decoding, Encoding, Job, Settings, Step};
+use crate::messages::error::{Context, Error, Result};
+use crate::messages::events::{Attempt, Event, Phase};
 use crate::stage::{Bundled, Launcher, Stages};
 use crate::storage::{Location, Stores};
 

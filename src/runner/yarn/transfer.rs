@@ -6,9 +6,9 @@ use std::io::{self, Read};
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use crate::error::{Context, Error, Result};
+use crate::engine::plan::InputFile;
 use crate::job::{PartNames, Settings};
-use crate::plan::InputFile;
+use crate::messages::error::{Context, Error, Result};
 use crate::runner::{Plan, Splits};
 use crate::storage::Location;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 
 use super::{Entry, SUCCESS, Store, Upload, at, invalid, output_exists};
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 pub struct Checked {
     root: String,

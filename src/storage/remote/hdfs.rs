@@ -17,7 +17,7 @@ use super::properties::Properties;
 use super::runtime::{self, block_on};
 use super::{Entry, SUCCESS, Store, Upload, at, invalid, output_exists, reader};
 use crate::storage::stores::if_present;
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 const DEFAULT_PORT: u16 = 8020;
 const FAILOVER_ATTEMPTS: &str = "dfs.client.failover.max.attempts";

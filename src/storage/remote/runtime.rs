@@ -1,6 +1,6 @@
 //! The async runtime behind the stores. It starts on first use, so local jobs never pay for it.
 
-use crate::sync::join;
+use crate::sys::sync::join;
 use std::io;
 use std::sync::LazyLock;
 use std::thread;

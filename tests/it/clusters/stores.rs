@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use streamrun::storage::{Paths, Stores};
+use streamrun::internals::storage::{Paths, Stores};
 
 use super::{DOCUMENT_JOBS, EXAMPLES, UNPACK_GCIDE, WORD_COUNT, start, wait_until};
 use crate::stores::on_both_stores;

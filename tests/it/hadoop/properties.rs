@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs};
 
-use streamrun::job::property_table::{PROPERTIES, Support};
+use streamrun::internals::job::property_table::{PROPERTIES, Support};
 
 use super::{job, job_in};
 use crate::support::Sandbox;

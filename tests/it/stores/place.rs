@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::{env, thread};
 
-use streamrun::storage::remote::{Store, Upload, connect};
+use streamrun::internals::storage::remote::{Store, Upload, connect};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

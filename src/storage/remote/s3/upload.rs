@@ -21,7 +21,7 @@ use super::errors::explain;
 use super::{Bucket, PARTS_IN_FLIGHT, key};
 use crate::storage::remote::runtime::{self, block_on};
 use crate::storage::remote::{SUCCESS, Upload, at, output_exists};
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 const LOCK: &str = "_COMMITTING";
 const SMALLEST_PART: u64 = 8 << 20;

@@ -1,0 +1,101 @@
+//! Running the combiner on a sorted buffer.
+
+use std::io;
+
+use memchr::memmem;
+
+use super::partly;
+use crate::engine::bisect;
+use crate::engine::commit::PartSink;
+use crate::engine::shuffle::SortBuffer;
+use crate::engine::task::Task;
+use crate::format::kind::Kind;
+use crate::format::lines::FieldCut;
+use crate::format::record::{Discard, RecordSink};
+use crate::job::{Chain, Decoding, Encoding};
+use crate::messages::error::Result;
+use crate::stage::Stages;
+
+pub fn run(
+    task: &Task<'_>,
+    stages: &Stages<'_>,
+    chain: &Chain,
+    buffer: &SortBuffer,
+    sink: PartSink<'_>,
+) -> Result<u64> {
+    let is_partial = task.job.settings.job.variation.combine_partly;
+    if is_partial {
+        partly::divide(buffer, sink, &mut Discard)?;
+    }
+    let mut feed = |combiner: &mut dyn RecordSink| {
+        let mut records = 0;
+        if is_partial {
+            return Ok(partly::divide(buffer, &mut Discard, combiner).map(|()| records)?);
+        }
+        for (_, sorted) in buffer.partitions() {
+            for record in sorted {
+                record.pass_to(combiner)?;
+                records += record.count();
+            }
+        }
+        task.count("Combine input records", records);
+        Ok(records)
+    };
+    let schema = task.job.map_output_schema();
+    let records = match KeyKeeper::cuts(&task.job.settings.map.decoding, chain) {
+        None => stages.run(chain, schema, &mut feed, sink),
+        Some((usual, joined_by)) => {
+            let whole_lines = Chain { decoding: Decoding::Keys(Kind::Text), ..chain.clone() };
+            let keys = buffer.records().map(|record| record.key()).collect();
+            stages.run(&whole_lines, schema, &mut feed, &mut KeyKeeper { keys, usual, joined_by, sink })
+        }
+    }
+    .map_err(|error| bisect::by_key(task, stages, chain, error, &mut feed))?;
+    task.count("Combine output records", records);
+    Ok(records)
+}
+
+/// Cuts a combiner's lines so that the keys it was given stay what they were. Hadoop cuts them as it would a
+/// reducer's, which breaks a key of several fields even if the combiner is `cat`.
+struct KeyKeeper<'a> {
+    keys: foldhash::HashSet<&'a [u8]>,
+    usual: FieldCut,
+    /// The separator in the combiner's input.
+    joined_by: &'a [u8],
+    sink: PartSink<'a>,
+}
+
+impl KeyKeeper<'_> {
+    /// The fields `usual` and `joined_by`, unless the reducer's own cut is sure to be right.
+    fn cuts<'c>(map: &Decoding, chain: &'c Chain) -> Option<(FieldCut, &'c [u8])> {
+        let (Decoding::Fields(reduce), Encoding::Pairs(joined_by), Some(_)) =
+            (&chain.decoding, &chain.encoding, chain.processes().next())
+        else {
+            return None;
+        };
+        match map {
+            Decoding::Fields(map) if map == reduce && map.key_fields == 1 && map.separator == *joined_by => {
+                None
+            }
+            Decoding::Fields(map) if map.separator == reduce.separator => Some((map.clone(), joined_by)),
+            _ => Some((reduce.clone(), joined_by)),
+        }
+    }
+}
+
+impl RecordSink for KeyKeeper<'_> {
+    fn record(&mut self, line: &[u8], _: &[u8]) -> io::Result<()> {
+        let (key, value) = self.usual.split(line);
+        if self.keys.contains(key) {
+            return self.sink.record(key, value);
+        }
+        // The longest known key that the line starts with. The bound keeps a line of many fields linear.
+        let known = [&self.usual.separator[..], self.joined_by].into_iter().find_map(|separator| {
+            let ends =
+                memmem::find_iter(line, separator).take(64).filter(|&end| self.keys.contains(&line[..end]));
+            ends.last().map(|end| (&line[..end], &line[end + separator.len()..]))
+        });
+        let (key, value) = known.unwrap_or((key, value));
+        self.sink.record(key, value)
+    }
+}

@@ -1,0 +1,122 @@
+//! From `-input` values to files.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::job::Settings;
+use crate::messages::error::{Context, Error, Result, did_you_mean};
+use crate::storage::glob::{self, NamePattern};
+use crate::storage::{Listed, Location, Stores};
+
+const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
+const IGNORE_SUBFOLDERS: &str = "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs";
+
+/// What a job reads.
+#[derive(Default)]
+pub struct Inputs {
+    /// In the order of their paths. A file named twice is there twice.
+    pub files: Vec<Listed>,
+    /// The folders that were named, even if they hold nothing.
+    pub folders: Vec<Location>,
+}
+
+pub fn list_inputs(settings: &Settings, stores: &Stores) -> Result<Inputs> {
+    let filter = settings.job.input_filter.as_ref().map(|pattern| NamePattern::new(pattern.as_bytes()));
+    let mut lister = Lister {
+        settings,
+        stores,
+        recursive: settings.properties.is_on(RECURSIVE),
+        ignore_subfolders: settings.properties.is_on(IGNORE_SUBFOLDERS),
+        filter: filter.transpose().context(|| "-inputFilter".into())?,
+        inputs: Inputs::default(),
+    };
+    for list in &settings.job.input {
+        let matches = glob::split_list(list.as_bytes()).into_iter().map(|pattern| lister.matches(pattern));
+        // A comma may also be part of a name.
+        let found = match matches.collect::<Result<Vec<_>>>() {
+            Err(error) if list.as_bytes().contains(&b',') => {
+                lister.matches(list.as_bytes()).map_err(|_| error)?
+            }
+            found => found?.concat(),
+        };
+        for entry in found {
+            if entry.is_dir {
+                lister.add_folder(&entry.location)?;
+                lister.inputs.folders.push(entry.location);
+            } else {
+                lister.add_file(entry);
+            }
+        }
+    }
+    lister.inputs.files.sort_by(|one, other| one.location.cmp(&other.location));
+    Ok(lister.inputs)
+}
+
+/// Whether a job leaves this name out of its input.
+pub fn is_hidden(name: &OsStr) -> bool {
+    matches!(name.as_bytes(), [b'_' | b'.', ..])
+}
+
+struct Lister<'a> {
+    settings: &'a Settings,
+    stores: &'a Stores,
+    recursive: bool,
+    ignore_subfolders: bool,
+    filter: Option<NamePattern>,
+    inputs: Inputs,
+}
+
+impl Lister<'_> {
+    fn matches(&self, text: &[u8]) -> Result<Vec<Listed>> {
+        let shown = String::from_utf8_lossy(text);
+        let (base, pattern) = self.settings.paths.split(text)?;
+        let mut found = self.stores.glob(&base, pattern).context(|| format!("cannot list -input {shown}"))?;
+        let any_exists = !found.is_empty();
+        let typed = Path::new(OsStr::from_bytes(pattern));
+        // `-input .` is fine whatever the working directory is called.
+        found.retain(|entry| typed.file_name().is_none() || !is_hidden(entry.location.file_name()));
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        let cause = if any_exists {
+            "gives no input: names that start with _ or . are skipped, as in Hadoop; rename it, or read it from stdin".into()
+        } else if pattern == b"-" {
+            "does not exist; to read stdin, leave out -input".into()
+        } else if glob::is_pattern(pattern) {
+            "matches no file".into()
+        } else {
+            let missing = base.join(typed);
+            let neighbours =
+                missing.as_local().and_then(|path| path.parent()?.read_dir().ok()).into_iter().flatten();
+            let names = neighbours.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+            format!("does not exist{}", did_you_mean(&missing.file_name().to_string_lossy(), names))
+        };
+        Err(Error::refused(format!("-input {shown} {cause}")))
+    }
+
+    fn add_folder(&mut self, folder: &Location) -> Result<()> {
+        let paths = &self.settings.paths;
+        let entries = self.stores.list(folder, &|name| !is_hidden(name));
+        for entry in entries.context(|| format!("cannot list the input {}", paths.show(folder)))? {
+            match entry.is_dir {
+                false => self.add_file(entry),
+                true if self.recursive => self.add_folder(&entry.location)?,
+                true if self.ignore_subfolders => {}
+                true => {
+                    return Err(Error::refused(format!(
+                        "the input holds the folder {}; to read it too, add -D {RECURSIVE}=true",
+                        paths.show(&entry.location)
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, file: Listed) {
+        if self.filter.as_ref().is_none_or(|filter| filter.matches(file.location.file_name().as_bytes())) {
+            self.inputs.files.push(file);
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! The job or flow under check, with all its outputs in scratch space.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::records::{Difference, Output, first_difference};
+use crate::flow::{FlowFile, FlowJob, Outputs, Params};
+use crate::format::kind::quoted;
+use crate::format::output::OutputFormat;
+use crate::format::source::Source;
+use crate::job::{Job, Settings};
+use crate::messages::error::{Context, Error, Result};
+use crate::messages::events::{Event, JobLabel};
+use crate::runner::{Engine, Plan, blocking};
+use crate::storage::{Location, OwnedDir, Stdin, remove_all};
+
+/// Dropping it removes all that its runs wrote.
+pub struct Subject {
+    steps: Vec<Step>,
+    scratch: OwnedDir,
+}
+
+struct Step {
+    /// None outside a flow.
+    name: Option<String>,
+    job: Job,
+    needs: Vec<usize>,
+    output: Output,
+    /// The first run's output. None if only other jobs read it, since their results are what counts.
+    expected: Option<Output>,
+}
+
+impl Subject {
+    /// Input that can be read only once is saved first.
+    pub async fn job(engine: &Engine, job: &Job) -> Result<Self> {
+        let scratch = OwnedDir::scratch()?;
+        let (mut job, folder, cancel) = (job.clone(), scratch.path().to_owned(), engine.cancel.clone());
+        let output = Location::local(folder.join("output"));
+        job.output = Some(output.uri());
+        engine.plan(&job).await?;
+        let job = blocking(move || {
+            if job.input.is_empty() {
+                let stdin = Stdin::open(cancel)?;
+                job.input.push(save(&mut stdin.open(0..u64::MAX)?, &folder.join("stdin"))?.uri());
+            }
+            let dir = PathBuf::from(job.dir.clone().unwrap_or_default());
+            for (index, input) in job.input.iter_mut().enumerate() {
+                let path = dir.join(&*input);
+                if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+                    let copy =
+                        folder.join(format!("{index}-{}", path.file_name().unwrap_or_default().display()));
+                    *input = save(&mut File::open(&path)?, &copy)?.uri();
+                }
+            }
+            Ok(job)
+        });
+        let only =
+            FlowJob { name: String::new(), job: job.await?, needs: Vec::new(), output, is_declared: true };
+        Self::new(vec![only], scratch)
+    }
+
+    pub fn flow(file: &FlowFile, params: &Params) -> Result<Self> {
+        let scratch = OwnedDir::scratch()?;
+        let flow = file.bind(params, Outputs::Under(&scratch.path().join("outputs")))?;
+        Self::new(flow.jobs, scratch)
+    }
+
+    fn new(jobs: Vec<FlowJob>, scratch: OwnedDir) -> Result<Self> {
+        let needed: Vec<usize> = jobs.iter().flat_map(|entry| entry.needs.clone()).collect();
+        let step = |(index, entry): (usize, FlowJob)| {
+            let mut job = Job { keep: None, ..entry.job };
+            if Settings::of(&job)?.output_format == OutputFormat::Null {
+                job.outputformat = None;
+            }
+            let output =
+                Output { folder: entry.output.path().into(), format: Settings::of(&job)?.output_format };
+            let expected = (entry.is_declared || !needed.contains(&index)).then(|| Output {
+                folder: scratch.path().join(format!("expected-{index}")),
+                ..output.clone()
+            });
+            let name = Some(entry.name).filter(|name| !name.is_empty());
+            Ok(Step { name, job, needs: entry.needs, output, expected })
+        };
+        let steps = jobs.into_iter().enumerate().map(step).collect::<Result<_>>()?;
+        Ok(Self { steps, scratch })
+    }
+
+    pub fn jobs(&self) -> impl ExactSizeIterator<Item = &Job> + DoubleEndedIterator {
+        self.steps.iter().map(|step| &step.job)
+    }
+
+    /// Plans one of its jobs, whose own output exists by now.
+    pub(super) async fn plan(&self, engine: &Engine, job: &Job) -> Result<Plan> {
+        let output = Some(Location::local(self.scratch.path().join("unused")).uri());
+        let mut plan = engine.plan(&Job { output, ..job.clone() }).await?;
+        plan.settings = Settings::of(job)?.into();
+        Ok(plan)
+    }
+
+    /// `text`, headed by the name of the flow's job that it is about.
+    pub(super) fn about(&self, step: usize, text: &str) -> String {
+        self.steps[step].name.as_ref().map_or_else(|| text.into(), |name| format!("job {name}: {text}"))
+    }
+
+    /// The one run that the engine's observer sees. Returns the number of records in the results.
+    pub(super) async fn run_as_given(&self, engine: &Engine) -> Result<u64> {
+        let mut records = 0;
+        for (index, Step { job, output, expected, .. }) in self.steps.iter().enumerate() {
+            engine.run(job).await.map_err(|error| Error::refused(self.about(index, &error.to_string())))?;
+            if let Some(expected) = expected.clone() {
+                let action = || format!("cannot keep the result in {}", self.scratch.path().display());
+                link_parts(output, &expected.folder).context(action)?;
+                records += blocking(move || expected.read(|_, _| {})).await?;
+            }
+        }
+        Ok(records)
+    }
+
+    /// Runs `varied` in place of `step`, and then the jobs that depend on it.
+    pub(super) async fn rerun(&self, engine: &Engine, step: usize, varied: &Job) -> Result<()> {
+        let engine = Engine { observer: Arc::new(|_: &JobLabel, _: &Event| {}), ..engine.clone() };
+        for index in self.affected_by(step) {
+            let Step { job, output, .. } = &self.steps[index];
+            if output.folder.exists() {
+                remove_all(&output.folder)?;
+            }
+            engine.run(if index == step { varied } else { job }).await?;
+        }
+        Ok(())
+    }
+
+    /// Shows the first key that the last rerun of `step`, made `how`, got differently.
+    pub(super) async fn difference(&self, step: usize, how: &str) -> Result<Option<String>> {
+        for index in self.affected_by(step) {
+            let Step { name, output, expected: Some(expected), .. } = &self.steps[index] else { continue };
+            let sides = [expected.clone(), output.clone()];
+            if let Some(Difference { key, values }) = blocking(move || first_difference(&sides)).await? {
+                let place =
+                    name.as_ref().filter(|_| index != step).map(|name| format!(" in the output of {name}"));
+                let [given, varied] = values.map(|values| show_values(&values));
+                return Ok(Some(format!(
+                    "  first differing key{}: {}\n    as given: {given}\n    {how}: {varied}",
+                    place.unwrap_or_default(),
+                    quoted(&key)
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    fn affected_by(&self, step: usize) -> Vec<usize> {
+        let mut affected = vec![step];
+        for (index, later) in self.steps.iter().enumerate().skip(step + 1) {
+            if later.needs.iter().any(|need| affected.contains(need)) {
+                affected.push(index);
+            }
+        }
+        affected
+    }
+}
+
+fn show_values(values: &[(Vec<u8>, u64)]) -> String {
+    let show = |(value, count): &(Vec<u8>, u64)| {
+        let value = if value.is_empty() { "the key with no value".into() } else { quoted(value) };
+        if *count == 1 { value } else { format!("{value} ({count} times)") }
+    };
+    if values.is_empty() {
+        "no such record".into()
+    } else {
+        values.iter().map(show).collect::<Vec<_>>().join(", ")
+    }
+}
+
+fn save(stream: &mut dyn io::Read, copy: &Path) -> Result<Location> {
+    let saved = File::create(copy).and_then(|mut file| io::copy(stream, &mut file));
+    saved.map(|_| Location::local(copy)).context(|| format!("cannot keep the input in {}", copy.display()))
+}
+
+fn link_parts(output: &Output, folder: &Path) -> io::Result<()> {
+    fs::create_dir(folder)?;
+    for part in output.parts()? {
+        let link = folder.join(&part);
+        fs::create_dir_all(link.parent().unwrap_or(folder))?;
+        fs::hard_link(output.folder.join(&part), link)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! A job that was written for HDFS, as one that runs on the root.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::address::{Address, Scheme};
+use super::root::Root;
+use crate::job::{Job, Properties, StandIn, Unqualified, shipments};
+use crate::messages::error::{Context, Error, Result};
+use crate::storage::{Paths, glob};
+
+impl Root {
+    /// `job`, with every path that means HDFS leading into the root.
+    pub fn localize(&self, mut job: Job) -> Result<Job> {
+        let Some(output) = job.output.take().filter(|_| !job.input.is_empty()) else {
+            return Err(Error::refused("-input and -output are required"));
+        };
+        let dir = std::path::absolute(job.dir.as_deref().map_or(Path::new("."), Path::new))
+            .context(|| "cannot find the working directory".into())?;
+        let properties = Properties::of(&job, &dir)?;
+        let local = Paths::new(dir, "file:///")?;
+        let other_default = properties.given("fs.defaultFS").filter(|url| !names_hdfs(url));
+        let vet = |path: &[u8]| match other_default {
+            Some(url) if Address::parse(path, Scheme::Hdfs).prefix.is_empty() => {
+                Err(Error::refused(format!(
+                    "under the stand-ins a path with no scheme is on HDFS, so -fs or fs.defaultFS cannot be {}; \
+                 write {} as a whole URL, such as file:///data",
+                    String::from_utf8_lossy(url),
+                    String::from_utf8_lossy(path)
+                )))
+            }
+            _ => Ok(()),
+        };
+
+        let shipments = shipments(&job, &properties, &local.dir, |path, unqualified| {
+            if unqualified == Unqualified::OnDefaultFileSystem {
+                vet(path)?;
+            } else if Address::parse(path, Scheme::File).scheme != Scheme::Hdfs {
+                return local.locate(path);
+            }
+            let found =
+                self.local_shipped(OsStr::from_bytes(path)).context(|| "cannot ship a file".into())?;
+            local.locate(found.as_os_str().as_bytes())
+        })?;
+        for list in std::mem::take(&mut job.input) {
+            glob::split_list(list.as_bytes()).into_iter().try_for_each(vet)?;
+            job.input.extend(self.local_inputs(&list)?);
+        }
+        if job.input.is_empty() {
+            return Err(Error::refused("-input names no path"));
+        }
+        vet(output.as_bytes())?;
+        job.output = Some(self.local_output(&output).context(|| "cannot use -output".into())?.into());
+
+        job.stand_in = Some(StandIn { root: self.path().into(), shipments });
+        Ok(job)
+    }
+}
+
+/// Hadoop takes a bare `host:port` for HDFS too.
+fn names_hdfs(url: &[u8]) -> bool {
+    url != b"local" && Address::parse(url.trim_ascii(), Scheme::Hdfs).scheme == Scheme::Hdfs
+}

@@ -9,7 +9,7 @@ pub mod job {
 }
 
 pub mod shuffle {
-    pub use crate::engine::shuffle::{BufferSize, Cursor, KeyRange, Keying, Merger, SortBuffer, Sorter};
+    pub use crate::engine::shuffle::{BufferSize, Cursor, KeyInterval, Keying, Merger, SortBuffer, Sorter};
 }
 
 pub mod stand_in {

@@ -45,9 +45,9 @@ mod sys;
 mod tools;
 
 pub use engine::shuffle::Budget;
-pub use job::{CommandLine, Definition, Job, PartNames};
+pub use job::{CommandLine, Definition, Job, Parallel, PartNames};
 pub use messages::counters::Counters;
-pub use messages::error::{Ending, Error, Result, StageFailure};
+pub use messages::error::{Diagnosis, Ending, Error, Result, StageFailure};
 pub use messages::events;
 pub use runner::{Engine, Runner, Slurm, Yarn};
 pub use stage::Bundled;

@@ -41,7 +41,7 @@ fuzz_target!(|input: (u8, &[u8], &[u8])| {
     let keys = keys.split(|&byte| byte == b'\n').take(20);
     keys.clone().for_each(|key| sorter.record(&key[..key.len().min(300)], b"").unwrap());
     let (mut buffer, _) = sorter.finish().unwrap();
-    buffer.sort(false);
+    buffer.sort();
     assert_eq!(buffer.records().map(|record| record.count()).sum::<u64>(), keys.count() as u64);
     if spec.ranges.iter().all(|range| !range.numeric) {
         for (_, records) in buffer.partitions() {

@@ -5,11 +5,11 @@ use std::io::Write;
 
 use libfuzzer_sys::fuzz_target;
 use serde_json::{from_value, json};
-use streamrun::internals::shuffle::{Cursor, KeyRange, Merger};
+use streamrun::internals::shuffle::{Cursor, KeyInterval, Merger};
 use tempfile::NamedTempFile;
 
 fn merge(cursors: Vec<Cursor>) -> streamrun::Result<usize> {
-    let (mut merger, mut bytes) = (Merger::new(cursors, &KeyRange::default())?, 0);
+    let (mut merger, mut bytes) = (Merger::new(cursors, &KeyInterval::default())?, 0);
     while let Some((record, _)) = merger.peek() {
         bytes += record.key().len() + record.value().len();
         merger.pop()?;

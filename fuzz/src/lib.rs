@@ -32,7 +32,7 @@ pub fn compress(codec: Codec, bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn reader(format: InputFormat) -> Reader {
-    Reader { format, skip_header: 0, skip_from_length: None, max_record: 1 << 20, needs_offsets: false }
+    Reader { format, skip_header: 0, skip_from_length: None, max_record: 1 << 20, is_verbatim: false, needs_offsets: false }
 }
 
 /// The records of all splits of a file, in order.

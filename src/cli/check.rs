@@ -39,7 +39,7 @@ pub fn run(Flags { flow, fixed_reducers, job, session }: Flags) -> ExitCode {
         match subject.check(&engine, fixed_reducers).await? {
             Verdict::Sound(_) if session.display.quiet => Ok(ExitCode::SUCCESS),
             Verdict::Sound(summary) => Ok(display::print(&format!("{summary}\n"))),
-            Verdict::Broken(cause) => Err(Error::refused(cause)),
+            Verdict::Broken(cause) => Err(cause),
         }
     })
 }

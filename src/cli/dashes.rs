@@ -66,7 +66,15 @@ fn with_two_dashes(root: &Command, args: &[OsString]) -> Vec<OsString> {
             [b'-', b'-', name @ ..] | [b'-', name @ ..] => {
                 let mut word = OsString::from_iter(["--".as_ref(), OsStr::from_bytes(name)]);
                 let takes_value = find(name).is_some_and(|flag| flag.get_action().takes_values());
-                if let Some(value) = rest.next_if(|next| takes_value && is_dashed_value(next)) {
+                let choices =
+                    find(name).filter(|flag| is_optional(flag)).map(|flag| flag.get_possible_values());
+                if let Some(choices) = choices {
+                    // Any other word after it is not its own, but a path.
+                    let is_choice =
+                        |next: &&OsString| choices.iter().any(|choice| *next == choice.get_name());
+                    word.push("=");
+                    word.push(rest.next_if(is_choice).map_or("true".as_ref(), OsString::as_os_str));
+                } else if let Some(value) = rest.next_if(|next| takes_value && is_dashed_value(next)) {
                     word.extend(["=".as_ref(), value.as_os_str()]);
                 }
                 words.push(word);
@@ -75,6 +83,11 @@ fn with_two_dashes(root: &Command, args: &[OsString]) -> Vec<OsString> {
         }
     }
     words
+}
+
+/// Whether the flag may come with or without a value.
+fn is_optional(flag: &Arg) -> bool {
+    flag.get_num_args().is_some_and(|count| count.min_values() == 0 && count.takes_values())
 }
 
 fn one_dash(flag: &str) -> String {

@@ -7,18 +7,13 @@ use crate::job::Settings;
 use crate::messages::error::Context;
 use crate::runner::{Plan, Splits};
 use crate::stage::Launcher;
-use crate::storage::Stores;
-use crate::{Engine, Error, Job, Result};
+use crate::{Engine, Error, Result};
 
 const MOST_SPLITS_SHOWN: usize = 100;
 
-pub async fn show(engine: &Engine, job: &Job) -> Result<()> {
-    print(&describe(engine, job).await?)
-}
-
 /// Checks the job, and lists its splits and commands.
-pub async fn describe(engine: &Engine, job: &Job) -> Result<String> {
-    let plan = engine.plan(job).await?;
+pub async fn describe(engine: &Engine, settings: Arc<Settings>) -> Result<String> {
+    let plan = engine.plan(settings).await?;
     let mut text = inputs(&plan.settings);
     match &plan.splits {
         Splits::Piped => text += &row("splits", "cut from stdin as it arrives"),
@@ -35,17 +30,16 @@ pub async fn describe(engine: &Engine, job: &Job) -> Result<String> {
 }
 
 /// The same for a job whose input is yet to be made.
-pub fn describe_unplanned(engine: &Engine, job: &Job) -> Result<String> {
-    let settings = Arc::new(Settings::of(job)?);
+pub fn describe_unplanned(engine: &Engine, settings: &Arc<Settings>) -> Result<String> {
     // Files to ship may be yet to be made too, so only a program that cannot start is a fault.
-    let stores = Stores::new(settings.properties.iter());
+    let stores = settings.stores();
     if let Err(error @ Error::Stage(_)) =
         Launcher::new(settings.clone(), &settings.properties, &stores, &engine.bundled)
     {
         return Err(error);
     }
     let splits = row("splits", "known once the jobs that it needs have run");
-    Ok(inputs(&settings) + &splits + &stages(&settings) + &hadoop(engine, &settings, None)?)
+    Ok(inputs(settings) + &splits + &stages(settings) + &hadoop(engine, settings, None)?)
 }
 
 fn hadoop(engine: &Engine, settings: &Settings, plan: Option<&Plan>) -> Result<String> {
@@ -57,7 +51,7 @@ fn inputs(settings: &Settings) -> String {
 }
 
 fn stages(settings: &Settings) -> String {
-    let Settings { job, paths, .. } = settings;
+    let (job, paths) = (&settings.job, &settings.paths);
     let mut text = String::new();
     text.extend(settings.shipments.iter().map(|shipment| row("ships", paths.show(&shipment.source))));
     let mapping = settings.map.links.iter().chain(settings.combine.iter().flat_map(|chain| &chain.links));

@@ -48,7 +48,7 @@ pub fn run(flags: Flags) -> ExitCode {
         return display::print(&flow.mermaid());
     }
     session::run(&flags.session, async |engine, display| {
-        flow.jobs.iter().try_for_each(|entry| display.admit(&entry.job))?;
+        flow.jobs.iter().try_for_each(|entry| display.admit(&entry.settings))?;
         let resumable = Resumable::prepare(&flow, &engine, flags.resume)?;
         if flags.dry_run {
             return show_plan(&flow, &resumable, &engine).await.map(|()| ExitCode::SUCCESS);
@@ -62,7 +62,7 @@ pub fn run(flags: Flags) -> ExitCode {
 fn load(flags: &Flags) -> Result<Flow> {
     let mut flow =
         FlowFile::read(&flags.file)?.bind(&Params::from_command_line(&flags.define)?, Outputs::Declared)?;
-    flow.jobs.iter_mut().for_each(|entry| entry.job.bisect |= flags.bisect);
+    flow.jobs.iter_mut().try_for_each(|entry| entry.vary(|resolved| resolved.job.bisect |= flags.bisect))?;
     Ok(flow)
 }
 
@@ -74,11 +74,11 @@ async fn show_plan(flow: &Flow, resumable: &Resumable<'_>, engine: &Engine) -> R
         let described = if resumable.keeps(index) {
             Ok(dry_run::row("skipped", "it is up to date"))
         } else if entry.needs.iter().all(|need| resumable.keeps(*need)) {
-            dry_run::describe(engine, &resumable.job(index)).await
+            dry_run::describe(engine, resumable.job(index)?).await
         } else {
-            dry_run::describe_unplanned(engine, &entry.job)
+            dry_run::describe_unplanned(engine, &entry.settings)
         };
-        text += &described.map_err(|error| Error::refused(format!("job {}: {error}", entry.name)))?;
+        text += &described.map_err(|error| error.in_job(&entry.name))?;
     }
     dry_run::print(&text)
 }
@@ -125,7 +125,7 @@ fn summarise(flow: &Flow, outcomes: &[Outcome], display: &Display, quiet: bool) 
         if let Outcome::Failed(error) = outcome
             && !matches!(error, Error::Cancelled)
         {
-            display::fail(format_args!("job {}: {error}", job.name));
+            display::fail(error.clone().in_job(&job.name));
         }
     }
     if has_succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -2,10 +2,12 @@
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use crate::Job;
 
 use super::{display, dry_run, session};
+use crate::job::Settings;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -31,14 +33,15 @@ pub fn run(Flags { job, dry_run, session }: Flags) -> ExitCode {
         display::say(b"streamrun: there is no -input, so type the input and end it with Ctrl-D\n");
     }
     session::run(&session, async |engine, display| {
-        display.admit(&job)?;
+        let settings = Arc::new(Settings::of(&job)?);
+        display.admit(&settings)?;
         if is_typed {
             display.hide_progress();
         }
         if dry_run {
-            dry_run::show(&engine, &job).await?;
+            dry_run::print(&dry_run::describe(&engine, settings).await?)?;
         } else {
-            let counters = engine.run(&job).await?;
+            let counters = engine.run_resolved(settings).await?;
             if job.output.is_some() {
                 display.counters(&counters);
             }

@@ -43,9 +43,9 @@ pub fn run(args: &[OsString]) -> ExitCode {
         let log = Arc::new(Log { root, quiet, next: engine.observer.clone(), state: Mutex::default() });
         let engine = Engine { observer: log.clone(), ..engine };
         let ran = async {
-            let local = log.root.localize(job.clone())?;
+            let local = Arc::new(log.root.localize(&job)?);
             display.admit(&local)?;
-            log.succeeded(&engine.run(&local).await?, &output_uri(&job, &local));
+            log.succeeded(&engine.run_resolved(local.clone()).await?, &output_uri(&job, &local.job));
             Ok(())
         };
         Ok(ran.await.map_or_else(|error| log.failed(&error), |()| ExitCode::SUCCESS))

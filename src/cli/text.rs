@@ -1,4 +1,4 @@
-//! Figures and other people's text, as the terminal and the report show them.
+//! Figures, as the terminal and the report show them.
 
 use unit_prefix::NumberPrefix;
 
@@ -33,15 +33,6 @@ pub fn duration(seconds: f64) -> String {
 /// Such as `1 task` or `1,200 tasks`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
-}
-
-/// Spells out control characters, so that the text keeps to one line and cannot steer a terminal.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for letter in text.chars() {
-        if letter.is_control() { shown.extend(letter.escape_default()) } else { shown.push(letter) }
-    }
-    shown
 }
 
 #[cfg(test)]

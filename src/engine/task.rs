@@ -11,11 +11,11 @@ use tokio_util::sync::CancellationToken;
 use crate::engine::commit::{Destination, OrderedStdout};
 
 use crate::engine::plan::Split;
-use crate::engine::shuffle::{Budget, KeyRange, Run, RunStore, Sample, Segment};
+use crate::engine::shuffle::{Budget, KeyInterval, Run, RunStore, Sample, Segment};
 use crate::format::kind::Schema;
 use crate::job::Settings;
 use crate::messages::events::{Attempt, Emitter, Event, Phase, TaskReport};
-use crate::stage::{Launcher, Stages, Tally};
+use crate::stage::{AttemptStats, Launcher, StageEnv};
 use crate::storage::{Location, Stdin, Stores};
 use crate::sys::sync::lock;
 
@@ -24,7 +24,7 @@ pub enum Work {
     /// Neighbouring splits, each with a mapper process of its own.
     Map(Vec<Split>),
     /// The segments are in the order of their splits.
-    Reduce { partition: usize, segments: Vec<Segment>, keys: KeyRange },
+    Reduce { partition: usize, segments: Vec<Segment>, keys: KeyInterval },
 }
 
 impl Work {
@@ -96,7 +96,7 @@ pub struct Task<'a> {
     pub threads: usize,
     /// Its part and its stages' side files go here. It is made by whoever needs it.
     pub folder: PathBuf,
-    pub tally: Mutex<Tally>,
+    pub tally: Mutex<AttemptStats>,
     emit: Box<dyn Fn(Event) + Sync + 'a>,
 }
 
@@ -116,9 +116,9 @@ impl<'a> Task<'a> {
     }
 
     /// The surroundings for the stages of the split or partition `number`.
-    pub fn stages(&self, number: usize, input: String) -> Stages<'_> {
+    pub fn stages(&self, number: usize, input: String) -> StageEnv<'_> {
         let job = self.job;
-        let mut stages = Stages::new(
+        let mut stages = StageEnv::new(
             &job.launcher,
             self.attempt,
             job.budget.workers(),

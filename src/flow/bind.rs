@@ -10,12 +10,12 @@ use super::file::Section;
 use super::fill::{Filler, Param, Scope, spell};
 use super::graph::Graph;
 use super::keys::{self, Key};
-use super::outputs::{Place, scratch_name};
+use super::outputs::scratch_name;
 use super::template::{self, Part};
 use super::{Flow, FlowFile, FlowJob, Outputs, Params, resume};
-use crate::job::{Definition, Job, Properties, Settings};
+use crate::job::{Definition, Job, Resolved, Settings};
 use crate::messages::error::{Error, Result, nearest};
-use crate::storage::{Location, Paths};
+use crate::storage::{KeptStreams, Location, Paths};
 
 const JOB_NAME: &str = "mapreduce.job.name";
 
@@ -23,6 +23,7 @@ struct Binder<'a> {
     file: &'a FlowFile,
     params: &'a Params,
     scope: Scope<'a>,
+    streams: KeptStreams,
 }
 
 impl FlowFile {
@@ -64,6 +65,7 @@ impl<'a> Binder<'a> {
         Self {
             file,
             params,
+            streams: KeptStreams::default(),
             scope: Scope { params: defaults.chain(given).collect(), jobs, ..Scope::default() },
         }
     }
@@ -103,12 +105,15 @@ impl<'a> Binder<'a> {
         };
         job.define
             .extend(self.params.0.iter().map(|(given, _)| given).filter(|given| !is_own(given)).cloned());
-        // These have been filled in once, and Hadoop's own expansion must not read them again.
-        let filled = job.define.iter().chain(&job.jobconf).chain(&job.cmdenv);
-        let at_risk = filled.filter(|filled| filled.value.as_bytes().contains(&b'$'));
-        job.verbatim = at_risk.map(|filled| filled.name.clone()).collect();
         job.dir = Some(self.file.dir.clone().into());
         Ok(job)
+    }
+
+    fn resolve(&self, job: &Job) -> Result<Resolved> {
+        // These have been filled in once, and Hadoop's own expansion must not read them again.
+        let filled = job.define.iter().chain(&job.jobconf).chain(&job.cmdenv);
+        let verbatim: Vec<_> = filled.map(|filled| filled.name.clone()).collect();
+        Resolved::filled(job, &verbatim, self.streams.clone())
     }
 
     /// How a job reads paths, which depends on its default file system.
@@ -119,11 +124,8 @@ impl<'a> Binder<'a> {
             matches!(key.name, "fs" | "D" | "jobconf" | "conf")
                 && !references(value).any(|part| matches!(part, Part::Job(_)))
         });
-        Properties::of(&self.parse(&mut filler, values)?, dir)
-            .and_then(|properties| {
-                Paths::new(dir.clone(), &properties.text("fs.defaultFS").unwrap_or_default())
-            })
-            .map_err(|error| self.refuse_job(job, error))
+        let resolved = self.resolve(&self.parse(&mut filler, values)?);
+        resolved.map(|resolved| resolved.paths).map_err(|error| self.refuse_job(job, error))
     }
 
     /// Each job's `output`, unless it has none or that comes out empty.
@@ -139,7 +141,7 @@ impl<'a> Binder<'a> {
             let output = paths
                 .locate(filled.as_bytes())
                 .map_err(|error| self.refuse(*key, value, error.to_string()))?;
-            let (place, index) = (Place::of(&output), &self.scope.declared);
+            let (place, index) = (output.canonical(), &self.scope.declared);
             if let Some((other, way)) = index.holding(&place).or_else(|| index.within(&place).next()) {
                 let jobs = format!("the jobs {} and {}", self.file.jobs[other].name, section.name);
                 let cause = match way.as_os_str().is_empty() {
@@ -163,14 +165,12 @@ impl<'a> Binder<'a> {
         let is_chosen =
             |section: &Section| section.output.iter().any(|(_, value)| references(value).any(is_given));
         let chosen = self.file.jobs.iter().zip(declared).filter(|(section, _)| is_chosen(section));
-        chosen.filter_map(|(_, output)| Some(Place::of(output.as_ref()?).path)).collect()
+        chosen.filter_map(|(_, output)| Some(output.as_ref()?.canonical().path)).collect()
     }
 
     fn place_outputs(&mut self, declared: &[Option<Location>], scratch: &Path, outputs: Outputs<'_>) {
         let is_allowed = |output: &&Location| {
-            matches!(outputs, Outputs::Declared)
-                || output.as_local().is_some()
-                    && Place::of(output).path.starts_with(Place::of(&Location::local(scratch)).path)
+            matches!(outputs, Outputs::Declared) || output.is_within(&Location::local(scratch))
         };
         for (job, (section, declared)) in self.file.jobs.iter().zip(declared).enumerate() {
             let own = declared.as_ref().filter(is_allowed).cloned();
@@ -204,17 +204,17 @@ impl<'a> Binder<'a> {
                 .map_err(|cause| self.file.document.refuse(name.at, format!("after: {cause}")))?;
             filler.needs.insert(job);
         }
-        job.verbatim.extend(filler.variables.iter().map(|variable| variable.name.clone()));
+
         job.cmdenv.append(&mut filler.variables);
         job.output = Some(spelt);
         job.keep = job.keep.filter(|_| matches!(outputs, Outputs::Declared));
-        let settings = Settings::of(&job).map_err(|error| self.refuse_job(index, error))?;
-        if settings.properties.given(JOB_NAME).is_none() {
-            job.define.push(Definition::new(JOB_NAME, &section.name));
-            job.verbatim.push(JOB_NAME.into());
+        let mut resolved = self.resolve(&job).map_err(|error| self.refuse_job(index, error))?;
+        if resolved.properties.given(JOB_NAME).is_none() {
+            resolved.properties.set(JOB_NAME, section.name.as_str());
         }
+        let settings = Settings::new(resolved).map_err(|error| self.refuse_job(index, error))?.into();
         let needs = filler.needs.into_iter().collect();
-        Ok((FlowJob { name: section.name.clone(), job, needs, output, is_declared }, filler.covers))
+        Ok((FlowJob { name: section.name.clone(), settings, needs, output, is_declared }, filler.covers))
     }
 
     fn cycle(&self, cycle: &[usize]) -> Error {

@@ -7,11 +7,12 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use super::keys::{Key, Kind};
-use super::outputs::{LONGEST_PATH, OutputIndex, Place};
+use super::outputs::OutputIndex;
 use super::template::{self, LITERAL_HINT, Part};
-use crate::engine::plan::is_hidden;
+use crate::job::is_hidden;
 use crate::job::{CommandLine, Definition};
 use crate::messages::error::did_you_mean;
+use crate::storage::LONGEST_PATH;
 use crate::storage::glob::{self, NamePattern};
 use crate::storage::{Location, Paths};
 
@@ -222,7 +223,7 @@ impl<'a> Filler<'a> {
         path.len() <= LONGEST_PATH
             && paths.locate(path).is_ok_and(|location| {
                 location.as_local().is_some_and(Path::exists)
-                    || self.scope.declared.within(&Place::of(&location)).next().is_some()
+                    || self.scope.declared.within(&location.canonical()).next().is_some()
             })
     }
 
@@ -243,7 +244,7 @@ impl<'a> Filler<'a> {
             }
             _ => (path.into(), &[][..]),
         };
-        let place = Place::of(&base.join(OsStr::from_bytes(&fixed)));
+        let place = base.join(OsStr::from_bytes(&fixed)).canonical();
         let scope = self.scope;
         match scope.declared.holding(&place) {
             Some((job, inside)) if job != self.job => {

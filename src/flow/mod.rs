@@ -1,6 +1,6 @@
 //! Flows: several jobs in one TOML file, each run once the jobs that it needs have finished.
 //!
-//! A [`FlowFile`] is what the user wrote. Bound to its [`Params`], it is a [`Flow`] of plain [`Job`]s.
+//! A [`FlowFile`] is what the user wrote. Bound to its [`Params`], it is a [`Flow`] of resolved jobs.
 
 mod bind;
 pub(crate) mod document;
@@ -13,9 +13,9 @@ mod params;
 mod resume;
 mod schedule;
 mod template;
-mod tree;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use file::FlowFile;
 pub use outputs::Outputs;
@@ -23,9 +23,10 @@ pub use params::Params;
 pub use resume::Resumable;
 pub use schedule::Outcome;
 pub(crate) use schedule::jobs_at_once;
-pub(crate) use tree::walk;
 
-use crate::job::Job;
+use crate::job::Resolved;
+use crate::job::Settings;
+use crate::messages::error::Result;
 use crate::storage::Location;
 
 #[derive(Clone, Debug)]
@@ -43,11 +44,18 @@ pub struct Flow {
 #[derive(Clone, Debug)]
 pub struct FlowJob {
     pub name: String,
-    pub job: Job,
+    pub settings: Arc<Settings>,
     /// Places in [`Flow::jobs`].
     pub needs: Vec<usize>,
     /// Where the job writes.
     pub output: Location,
     /// Whether the file gives it an `output`.
     pub is_declared: bool,
+}
+
+impl FlowJob {
+    pub fn vary(&mut self, change: impl FnOnce(&mut Resolved)) -> Result<()> {
+        self.settings = self.settings.varied(change)?.into();
+        Ok(())
+    }
 }

@@ -3,8 +3,8 @@
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::Flow;
 use super::graph::Graph;
+use super::{Flow, FlowJob};
 use crate::messages::counters::Counters;
 use crate::messages::error::{Error, Result};
 use crate::runner::Engine;
@@ -40,7 +40,8 @@ pub fn jobs_at_once(engine: &Engine) -> usize {
 impl Flow {
     /// Runs every job, and keeps no record for resuming. There is an outcome for each of [`Self::jobs`].
     pub async fn run(&self, engine: &Engine) -> Vec<Outcome> {
-        self.schedule(engine, async |index| engine.run(&self.jobs[index].job).await.into()).await
+        let run = async |job: &FlowJob| engine.run_resolved(job.settings.ready()?.into()).await;
+        self.schedule(engine, async |index| run(&self.jobs[index]).await.into()).await
     }
 
     pub(super) async fn schedule(

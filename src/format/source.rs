@@ -13,6 +13,16 @@ pub trait Source: Sync {
     fn file(&self) -> Option<&File> {
         None
     }
+
+    /// Fails if what has been read may not be what the input held when it was listed.
+    fn check_unchanged(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Called before a reader holds a record of this many bytes, if that is long. It may wait for memory.
+    fn make_room(&self, _bytes: usize) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 impl Source for Vec<u8> {

@@ -1,6 +1,8 @@
 //! A job's stages, as the three chains that run them, and the protocols at their ends.
 
-use super::{CommandLine, Job, Properties};
+use super::command::CommandLine;
+use super::flags::Job;
+use super::properties::Properties;
 use crate::format::binary::Binary;
 use crate::format::kind::{Kind, Schema};
 use crate::format::lines::{Cut, FieldCut};

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 
+use super::mentions::mentions;
 use serde::{Deserialize, Serialize};
 
 /// A program and its arguments. No shell is involved.
@@ -40,11 +41,13 @@ impl CommandLine {
         std::iter::once(&self.program).chain(&self.args)
     }
 
-    /// The words that may name files, with those of `sh -c '...'` taken apart.
+    /// The stretches of its words that may be paths or programs, as those within `sh -c '...'`.
     pub fn inner_words(&self) -> impl Iterator<Item = &OsStr> {
-        self.words()
-            .flat_map(|word| word.as_bytes().split(|byte| b" |;&<>".contains(byte)))
-            .map(OsStr::from_bytes)
+        self.words().flat_map(|word| {
+            mentions(word.as_bytes())
+                .into_iter()
+                .map(|found| OsStr::from_bytes(&word.as_bytes()[found.range]))
+        })
     }
 
     /// The command's only word, which may name a Java class.

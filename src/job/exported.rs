@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
-use super::{Properties, Settings, StandIn};
+use super::properties::Properties;
+use super::resolved::HDFS_ROOT_VARIABLE;
+use super::settings::Settings;
 use crate::storage::Location;
 
 /// Of the properties that nobody set, Hadoop shows stages these. The separators are not among them.
@@ -23,7 +25,7 @@ impl Settings {
     /// What all the tasks of the job `job_id` see. The number of `maps` is not known for a pipe.
     pub fn exported(&self, job_id: &str, maps: Option<usize>) -> Properties {
         let mut properties = self.properties.clone();
-        let on_hdfs = self.job.stand_in.as_ref().map(|_| ("fs.defaultFS", "hdfs:///"));
+        let on_hdfs = self.hdfs_root.as_ref().map(|_| ("fs.defaultFS", "hdfs:///"));
         let unless_given = [("mapreduce.job.name", "streamjob"), ("mapreduce.job.queuename", "default")];
         for (name, value) in unless_given.into_iter().chain(on_hdfs) {
             properties.set(name, self.properties.given(name).unwrap_or(value.as_bytes()));
@@ -31,10 +33,12 @@ impl Settings {
         for name in SHOWN_DEFAULTS {
             properties.set(name, properties.bytes(name).to_vec());
         }
-        if let Some(stand_in) = &self.job.stand_in {
+        if let Some(root) = &self.hdfs_root {
             // A stage that calls `hadoop fs` must find this root, whatever -cmdenv does to HOME.
-            properties.set(StandIn::ROOT_VARIABLE, stand_in.root.as_bytes());
+            properties.set(HDFS_ROOT_VARIABLE, root.as_bytes());
         }
+        let format = self.job.inputformat.as_deref().unwrap_or("org.apache.hadoop.mapred.TextInputFormat");
+        properties.set("mapred.input.format.class", format);
         properties.set("mapreduce.job.id", job_id);
         properties.set("mapreduce.job.reduces", self.reducers.to_string());
         properties.set("mapreduce.job.maps", maps.map(|maps| maps.to_string()).unwrap_or_default());
@@ -51,7 +55,7 @@ impl Settings {
 
     /// An input or the output, as stages see it. Under the stand-ins, what lies in the root is on HDFS.
     pub fn uri(&self, location: &Location) -> OsString {
-        let root = self.job.stand_in.as_ref().map(|stand_in| &stand_in.root);
+        let root = self.hdfs_root.as_ref();
         match root.and_then(|root| location.as_local()?.strip_prefix(root).ok()) {
             Some(inside) => OsString::from_iter(["hdfs:///".as_ref(), inside.as_os_str()]),
             None => location.uri(),

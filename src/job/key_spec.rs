@@ -9,12 +9,12 @@ use memchr::{memchr, memmem};
 pub struct KeySpec {
     /// Never empty.
     pub separator: Vec<u8>,
-    pub ranges: Vec<KeyRange>,
+    pub ranges: Vec<KeyField>,
 }
 
 /// Fields and bytes count from 1. An end field of 0 is the key's end, and an end byte of 0 its field's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct KeyRange {
+pub struct KeyField {
     pub start_field: usize,
     pub start_byte: usize,
     pub end_field: usize,
@@ -23,8 +23,8 @@ pub struct KeyRange {
     pub reverse: bool,
 }
 
-const WHOLE_KEY: KeyRange =
-    KeyRange { start_field: 1, start_byte: 1, end_field: 0, end_byte: 0, numeric: false, reverse: false };
+const WHOLE_KEY: KeyField =
+    KeyField { start_field: 1, start_byte: 1, end_field: 0, end_byte: 0, numeric: false, reverse: false };
 
 impl KeySpec {
     pub fn parse(options: &str, separator: &[u8]) -> Result<Self, String> {
@@ -36,7 +36,7 @@ impl KeySpec {
                 let text = if rest.is_empty() { words.next().unwrap_or_default() } else { rest };
                 let invalid =
                     || format!("-k{text} is not of the form -kF[.C][nr][,F[.C][nr]], counted from 1");
-                ranges.push(KeyRange::parse(text).ok_or_else(invalid)?);
+                ranges.push(KeyField::parse(text).ok_or_else(invalid)?);
             } else if word
                 .strip_prefix('-')
                 .is_none_or(|flags| flags.is_empty() || !global.take_flags(flags).is_empty())
@@ -54,11 +54,11 @@ impl KeySpec {
     }
 
     /// The bytes of `key` in `range`, or `None` if it starts beyond the key.
-    pub fn select<'a>(&self, range: &KeyRange, key: &'a [u8]) -> Option<&'a [u8]> {
+    pub fn select<'a>(&self, range: &KeyField, key: &'a [u8]) -> Option<&'a [u8]> {
         key.get(self.locate(range, key)?)
     }
 
-    pub fn locate(&self, range: &KeyRange, key: &[u8]) -> Option<Range<usize>> {
+    pub fn locate(&self, range: &KeyField, key: &[u8]) -> Option<Range<usize>> {
         range.locate(key.len(), self.separator.len(), |from| match self.separator[..] {
             [separator] => Some(from + memchr(separator, &key[from..])?),
             _ => Some(from + memmem::find(&key[from..], &self.separator)?),
@@ -66,7 +66,7 @@ impl KeySpec {
     }
 }
 
-impl KeyRange {
+impl KeyField {
     /// Its place in a key of `length` bytes, given a way to find the first separator at or after an index.
     #[inline(always)]
     pub fn locate(

@@ -6,10 +6,16 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use memchr::memmem;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
+use super::conf_file::{ConfEntry, parse_conf};
+use super::flags::Job;
 use super::property_table::{self, PROPERTIES, Support};
-use super::{ConfEntry, Job, parse_conf, parse_size, task_variables};
+use super::size::parse_size;
+use super::task_variables;
 use crate::messages::error::{Context, Error, Result, nearest};
+use crate::storage::KeptStreams;
 
 /// Hadoop's limit on the steps of one expansion.
 const MAX_EXPANSIONS: usize = 20;
@@ -17,17 +23,17 @@ const MAX_EXPANSIONS: usize = 20;
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 
 /// Values by current name.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Properties(BTreeMap<String, Vec<u8>>);
 
 impl Properties {
-    /// Collects the properties of `job`, whose relative paths start at `dir`, and expands them.
-    pub fn of(job: &Job, dir: &Path) -> Result<Self> {
+    /// Collects the properties of `job`, whose relative paths start at `dir`, and expands all but the `verbatim` ones.
+    pub fn of(job: &Job, dir: &Path, verbatim: &[String], streams: &KeptStreams) -> Result<Self> {
         let mut raw = Self::default();
         let mut finals = HashSet::new();
         for path in &job.conf {
-            let file =
-                File::open(dir.join(path)).context(|| format!("cannot read -conf {}", path.display()))?;
+            let file = streams.plain(&dir.join(path), &CancellationToken::new()).and_then(File::open);
+            let file = file.context(|| format!("cannot read -conf {}", path.display()))?;
             let found = parse_conf(file)
                 .map_err(|cause| Error::refused(format!("-conf {}: {cause}", path.display())))?;
             for ConfEntry { name, value, is_final } in found {
@@ -63,11 +69,13 @@ impl Properties {
             raw.set("mapreduce.job.reduces", "0");
         }
         let expand = |(name, value): (&String, &Vec<u8>)| {
-            let is_verbatim = job.verbatim.iter().any(|other| current_name(other) == name);
+            let is_verbatim = verbatim.iter().any(|other| current_name(other) == name);
             Ok((name.clone(), if is_verbatim { value.clone() } else { raw.expand(name, value)? }))
         };
         let mut properties = Self(raw.0.iter().map(expand).collect::<Result<_>>()?);
-        task_variables::settle(&mut properties)?;
+        for (list, variables) in task_variables::lists(&properties.0)? {
+            properties.set(list, variables);
+        }
         Ok(properties)
     }
 
@@ -241,7 +249,7 @@ mod tests {
 
     fn properties(pairs: &[(&str, &str)]) -> Result<Properties> {
         let define = pairs.iter().map(|(name, value)| Definition::new(*name, value)).collect();
-        Properties::of(&Job { define, ..Job::default() }, Path::new("."))
+        Properties::of(&Job { define, ..Job::default() }, Path::new("."), &[], &KeptStreams::default())
     }
 
     #[test]

@@ -119,8 +119,9 @@ pub const PROPERTIES: &[Property] = {
     honoured("mapreduce.output.fileoutputformat.compress.codec", "mapred.output.compression.codec", "org.apache.hadoop.io.compress.DefaultCodec", "GzipCodec, BZip2Codec, DefaultCodec, ZStandardCodec, SnappyCodec or Lz4Codec"),
     honoured("mapreduce.output.fileoutputformat.compress.type", "mapred.output.compression.type", "RECORD", "How a SequenceFile is compressed: `NONE`, `RECORD` or `BLOCK`"),
     honoured("mapreduce.fileoutputcommitter.marksuccessfuljobs", "", "true", "Write `_SUCCESS`"),
-    honoured("streamrun.output.sync", "", "auto", "Flush the output to disk before it appears: `true`, `false`, or `auto` for where that costs little"),
-
+    honoured("streamrun.output.sync", "", "", "`false` skips flushing the output to disk before it appears"),
+    honoured("streamrun.parallel", "", "", "As `-parallel`: `true`, `map`, `reduce` or `false`"),
+    honoured("streamrun.stage.may.stop.early", "", "false", "Let a stage exit 0 with more than 256 KiB of its input unread"),
     honoured("mapreduce.mapper.regex", "mapred.mapper.regex", "", "RegexMapper's pattern"),
     honoured("mapreduce.mapper.regexmapper..group", "mapred.mapper.regex.group", "0", "The group that RegexMapper counts"),
     honoured("mapreduce.fieldsel.data.field.separator", "mapred.data.field.separator", "\t", "FieldSelectionMapReduce's separator"),
@@ -128,7 +129,7 @@ pub const PROPERTIES: &[Property] = {
     honoured("mapreduce.fieldsel.reduce.output.key.value.fields.spec", "reduce.output.key.value.fields.spec", "", "The same as a reducer"),
 
     other(Provided, "mapreduce.job.id", "mapred.job.id", "Such as `job_1700000000000_0001`"),
-    other(Provided, "mapreduce.job.maps", "mapred.map.tasks", "The number of splits, unless the input is a pipe; setting it has no effect"),
+    honoured("mapreduce.job.maps", "mapred.map.tasks", "", "Makes splits smaller, so that there are about this many. Stages see the real number, unless the input is a pipe"),
     other(Provided, "mapreduce.task.id", "mapred.tip.id", "Such as `task_1700000000000_0001_m_000000`"),
     other(Provided, "mapreduce.task.attempt.id", "mapred.task.id", "Such as `attempt_1700000000000_0001_m_000000_0`"),
     other(Provided, "mapreduce.task.ismap", "mapred.task.is.map", "`true` or `false`"),

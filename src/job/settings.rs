@@ -1,32 +1,32 @@
 //! What a job's flags and properties mean, checked before anything runs.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::ops::Deref;
+use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use super::{
-    Chain, Decoding, Definition, Job, Link, Order, Partitioner, Properties, Shipment, Unqualified, classes,
-    shipments,
-};
+use super::chains::{Chain, Decoding, Link};
+use super::classes::{self, Order, Partitioner};
+use super::flags::Job;
+use super::parallel::{self, Cutting, Groups};
+use super::properties::Properties;
+use super::resolved::Resolved;
 use crate::format::codec::Codec;
 use crate::format::input::{InputFormat, Reader};
 use crate::format::kind::{Kind, Schema};
 use crate::format::output::OutputFormat;
-use crate::messages::error::{Context, Error, Result};
+use crate::messages::error::{Error, Result};
 use crate::messages::events::Phase;
-use crate::storage::{Location, Paths};
+use crate::storage::{Location, Stores};
 
 const MAX_REDUCERS: usize = 1_000_000;
 const DEFAULT_MAX_RECORD: u64 = 256 << 20;
 /// The sort buffer holds a record and its sort key at 32-bit offsets.
 const HIGHEST_MAX_RECORD: u64 = 1 << 30;
 
+/// A resolved job, whose fields it passes on, with all that follows from it. Working that out reads nothing.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub job: Job,
-    pub properties: Properties,
-    pub paths: Paths,
+    resolved: Resolved,
     /// What the user should hear before the job runs.
     pub warnings: Vec<String>,
 
@@ -48,74 +48,71 @@ pub struct Settings {
     pub output_format: OutputFormat,
     pub output_codec: Option<Codec>,
     pub marks_success: bool,
-    /// None for where it costs little.
-    pub syncs_output: Option<bool>,
-
-    pub shipments: Vec<Shipment>,
-    /// `-cmdenv`, expanded.
-    pub cmdenv: Vec<Definition>,
+    pub syncs_output: bool,
+    pub map_cutting: Cutting,
+    pub reduce_cutting: Cutting,
+    /// Where a reducer's input may be cut, or why it may be cut nowhere.
+    pub groups: Result<Groups, &'static str>,
     pub map_attempts: u32,
     pub reduce_attempts: u32,
     pub timeout: Option<Duration>,
     pub exit_status_matters: bool,
+    pub may_stop_early: bool,
     pub max_counters: usize,
+}
+
+impl Deref for Settings {
+    type Target = Resolved;
+
+    fn deref(&self) -> &Resolved {
+        &self.resolved
+    }
 }
 
 impl Settings {
     pub fn of(job: &Job) -> Result<Self> {
-        let dir = std::path::absolute(job.dir.as_deref().map_or(Path::new("."), Path::new))
-            .context(|| "cannot find the working directory".into())?;
-        let mut properties = Properties::of(job, &dir)?;
+        Self::new(Resolved::of(job)?)
+    }
+
+    pub fn new(resolved: Resolved) -> Result<Self> {
+        let Resolved { job, properties, paths, variation, .. } = &resolved;
         let mut warnings = properties.vet()?;
-        properties.set(
-            "mapred.input.format.class",
-            job.inputformat.as_deref().unwrap_or("org.apache.hadoop.mapred.TextInputFormat"),
-        );
-        let file_system = properties.text("fs.defaultFS").filter(|_| job.stand_in.is_none());
-        let paths = Paths::new(dir, file_system.as_deref().unwrap_or("file:///"))?;
-        let shipments = match &job.stand_in {
-            Some(stand_in) => stand_in.shipments.clone(),
-            None => shipments(job, &properties, &paths.dir, |path, unqualified| match unqualified {
-                Unqualified::Local => paths.local_only().locate(path),
-                Unqualified::OnDefaultFileSystem => paths.locate(path),
-            })?,
-        };
         let reducers = properties.number("mapreduce.job.reduces")?.unwrap_or(1);
-        let input = classes::input(job, &properties)?;
-        let map = Chain::map(job, &properties, input.hides_keys)?;
-        let (combine, reduce) = Chain::combine_and_reduce(job, &properties)?;
-        let (output_format, output_codec) = classes::output(job, &properties)?;
+        let input = classes::input(job, properties)?;
+        let map = Chain::map(job, properties, input.hides_keys)?;
+        let (combine, reduce) = Chain::combine_and_reduce(job, properties)?;
+        let (output_format, output_codec) = classes::output(job, properties)?;
         let attempts = |name| Ok::<_, Error>(properties.number(name)?.unwrap_or(1u32).max(1));
-        let expand = |variable: &Definition| {
-            if job.verbatim.contains(&variable.name) {
-                return Ok(variable.clone());
-            }
-            let value = properties.expand(&variable.name, variable.value.as_bytes())?;
-            Ok(Definition::new(&variable.name, OsString::from_vec(value)))
-        };
+        let order = classes::order(properties, &mut warnings)?;
+        let partitioner = classes::partitioner(job, properties, reducers, &mut warnings)?;
+        let combine = combine.filter(|_| reducers > 0 && variation.combiner_rounds != Some(0));
+        let stated = parallel::stated(job, properties)?;
+        let combine_files = input.combined || job.join_files;
         let mut settings = Self {
             reader: Reader {
                 format: input.format,
                 skip_header: job.skip_header.unwrap_or(0),
                 skip_from_length: properties.number("mapreduce.input.linerecordreader.line.maxlength")?,
                 max_record: job.max_record.unwrap_or(DEFAULT_MAX_RECORD) as usize,
+                is_verbatim: false,
                 needs_offsets: map.reads_keys(Schema { key: Kind::Long, value: Kind::Text }),
             },
-            split_size: job.split_size.map_or_else(|| split_size(&properties, input.combined), Ok)?,
-            combine_files: input.combined,
+            split_size: job.split_size.map_or_else(|| split_size(properties, combine_files), Ok)?,
+            combine_files,
+            map_cutting: Cutting::of_map(stated, &map, combine.as_ref(), &partitioner),
+            reduce_cutting: Cutting::of_reduce(stated, &reduce),
+            groups: Groups::of(&map.decoding, &order, &partitioner),
             map,
-            combine: combine.filter(|_| reducers > 0 && job.variation.combiner_rounds != Some(0)),
+            combine,
             reduce,
             reducers,
-            order: classes::order(&properties, &mut warnings)?,
-            partitioner: classes::partitioner(job, &properties, reducers, &mut warnings)?,
+            order,
+            partitioner,
             output: job.output.as_ref().map(|path| paths.locate(path.as_bytes())).transpose()?,
             output_format,
             output_codec,
             marks_success: properties.is_on("mapreduce.fileoutputcommitter.marksuccessfuljobs"),
-            syncs_output: properties.parsed("streamrun.output.sync", sync_choice)?.flatten(),
-            shipments,
-            cmdenv: job.cmdenv.iter().map(expand).collect::<Result<_>>()?,
+            syncs_output: properties.parsed("streamrun.output.sync", sync_choice)?.unwrap_or(true),
             map_attempts: attempts("mapreduce.map.maxattempts")?,
             reduce_attempts: attempts("mapreduce.reduce.maxattempts")?,
             timeout: properties
@@ -124,14 +121,44 @@ impl Settings {
                 .map(|millis| Duration::from_millis(millis as u64)),
             exit_status_matters: properties.is_on("stream.non.zero.exit.is.failure"),
             max_counters: properties.number("mapreduce.job.counters.max")?.unwrap_or(usize::MAX),
-            job: job.clone(),
-            properties,
-            paths,
+            may_stop_early: properties.is_on("streamrun.stage.may.stop.early"),
+            resolved,
             warnings,
         };
         settings.refuse_contradictions()?;
         settings.warnings.extend(settings.fields_beyond_the_key());
         Ok(settings)
+    }
+
+    /// The settings of a job that differs from this one by `change`.
+    pub fn varied(&self, change: impl FnOnce(&mut Resolved)) -> Result<Self> {
+        let mut resolved = self.resolved.clone();
+        change(&mut resolved);
+        Self::new(resolved)
+    }
+
+    /// For a flow's job that is about to start: what it ships may have been made by the jobs before it.
+    pub fn ready(&self) -> Result<Self> {
+        let shipments = self.find_shipments()?;
+        self.varied(|resolved| resolved.shipments = shipments)
+    }
+
+    /// The stores, as the job's properties set them up.
+    pub fn stores(&self) -> Stores {
+        Stores::new(self.properties.iter())
+    }
+
+    /// The chain that a task of `phase` feeds.
+    pub fn chain(&self, phase: Phase) -> &Chain {
+        if phase == Phase::Map { &self.map } else { &self.reduce }
+    }
+
+    pub fn cutting(&self, phase: Phase) -> Cutting {
+        match phase {
+            Phase::Map => self.map_cutting,
+            Phase::Reduce if self.groups.is_ok() => self.reduce_cutting,
+            Phase::Reduce => Cutting::Never,
+        }
     }
 
     /// How often a task may be tried.
@@ -153,8 +180,7 @@ impl Settings {
         let job = &self.job;
         let keys_are_offsets =
             self.map.links.is_empty() && matches!(self.reader.format, InputFormat::Text { .. });
-        let kept = job.keep.as_ref().map(|keep| self.paths.dir.join(keep));
-        let output = self.output.as_ref().and_then(|output| output.as_local());
+        let kept = job.keep.as_ref().map(|keep| Location::local(self.paths.dir.join(keep)));
         let cause = if self.reducers > MAX_REDUCERS {
             "the number of reducers is over the limit of 1,000,000"
         } else if job.max_record.is_some_and(|limit| limit > HIGHEST_MAX_RECORD) {
@@ -165,7 +191,7 @@ impl Settings {
             "-outputByKey needs -output"
         } else if self.output.is_none() && job.skip_bad.is_some() {
             "-skipBad needs -output, where it saves the lines that it leaves out"
-        } else if kept.zip(output).is_some_and(|(kept, output)| kept.starts_with(output)) {
+        } else if kept.zip(self.output.as_ref()).is_some_and(|(kept, output)| kept.is_within(output)) {
             "the -keep folder cannot be in the output, which appears only on success; name another"
         } else if self.properties.given("mapreduce.input.fileinputformat.inputdir").is_some() {
             "mapreduce.input.fileinputformat.inputdir is not supported: name those paths with -input"
@@ -202,10 +228,12 @@ impl Settings {
     }
 }
 
-fn sync_choice(text: &str) -> Result<Option<bool>, String> {
+/// Anything but a clear no must not pass for one.
+fn sync_choice(text: &str) -> Result<bool, String> {
     match text.to_ascii_lowercase().as_str() {
-        "auto" => Ok(None),
-        other => other.parse().map(Some).map_err(|_| "expected true, false or auto".into()),
+        "true" | "auto" => Ok(true),
+        "false" => Ok(false),
+        _ => Err("expected true or false".into()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -85,8 +85,7 @@ fn cut_name(entry: &[u8]) -> (&[u8], Option<&OsStr>) {
 
 fn add(found: &mut Vec<Shipment>, source: Location, name: Option<&OsStr>, is_archive: bool) -> Result<()> {
     let name = name.unwrap_or(source.file_name()).to_owned();
-    let mut parts = Path::new(&name).components().filter(|part| *part != Component::CurDir).peekable();
-    if parts.peek().is_none() || !parts.all(|part| matches!(part, Component::Normal(_))) {
+    if below(Path::new(&name)).is_none() {
         return Err(Error::refused(format!(
             "{source} cannot be shipped as {name:?}: give it a plain name with PATH#NAME"
         )));
@@ -109,4 +108,12 @@ fn add(found: &mut Vec<Shipment>, source: Location, name: Option<&OsStr>, is_arc
         None => found.push(shipment),
     }
     Ok(())
+}
+
+/// A relative path without its `.` parts, if it leads below where it starts.
+pub fn below(path: &Path) -> Option<PathBuf> {
+    let parts = path.components().filter(|part| *part != Component::CurDir);
+    let inside: Option<PathBuf> =
+        parts.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect();
+    inside.filter(|inside| inside != Path::new(""))
 }

@@ -1,10 +1,10 @@
 //! The properties that set variables for tasks, as a YARN cluster reads them.
 
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStringExt;
 
 use regex::bytes::{Captures, Regex};
 
-use super::Properties;
 use crate::messages::error::{Error, Result};
 
 /// Each holds a list such as `A=1,B=2`.
@@ -19,11 +19,12 @@ pub fn is_variable(property: &str) -> bool {
     LISTS.iter().any(|list| variable_of(list, property).is_some())
 }
 
-/// Adds each `LIST.A` to its list, and replaces `$NAME` in the lists from the environment.
-pub fn settle(properties: &mut Properties) -> Result<()> {
+/// Each list with its `LIST.A` added, and with `$NAME` replaced from the environment.
+pub fn lists(properties: &BTreeMap<String, Vec<u8>>) -> Result<Vec<(&'static str, Vec<u8>)>> {
+    let mut lists = Vec::new();
     for list in LISTS {
-        let mut entries = Vec::from_iter(properties.given(list).map(Vec::from));
-        for (property, value) in properties.iter() {
+        let mut entries = Vec::from_iter(properties.get(list).filter(|value| !value.is_empty()).cloned());
+        for (property, value) in properties {
             let Some(name) = variable_of(list, property) else { continue };
             if value.contains(&b',') {
                 return Err(Error::refused(format!(
@@ -33,10 +34,10 @@ pub fn settle(properties: &mut Properties) -> Result<()> {
             entries.push([name.as_bytes(), b"=", value].concat());
         }
         if !entries.is_empty() {
-            properties.set(list, expand(&entries.join(&b','))?);
+            lists.push((list, expand(&entries.join(&b','))?));
         }
     }
-    Ok(())
+    Ok(lists)
 }
 
 fn expand(list: &[u8]) -> Result<Vec<u8>> {

@@ -9,6 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a job did not finish. Its text is ready to be shown to a user.
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// Running again would not help: the job's description or its input is at fault.
     #[error("{0}")]
@@ -19,6 +20,9 @@ pub enum Error {
     /// One of the job's programs failed.
     #[error("{0}")]
     Stage(Box<StageFailure>),
+    /// One of a flow's jobs did not finish.
+    #[error("job {job}: {cause}")]
+    InJob { job: String, cause: Box<Error> },
     #[error("the job was interrupted")]
     Cancelled,
     /// Whoever read the job's stdout has gone away, which is no failure.
@@ -39,8 +43,17 @@ impl Error {
         self
     }
 
+    /// Names the flow's job that this is about. A job outside a flow has an empty name.
+    pub fn in_job(self, job: &str) -> Self {
+        if job.is_empty() { self } else { Self::InJob { job: job.into(), cause: self.into() } }
+    }
+
+    /// A failure that has been traced to some input would only come again.
     pub fn is_worth_retrying(&self) -> bool {
-        matches!(self, Self::Failed(_) | Self::Stage(_))
+        match self {
+            Self::Stage(failure) => failure.diagnosis.is_none(),
+            other => matches!(other, Self::Failed(_)),
+        }
     }
 }
 
@@ -75,6 +88,7 @@ impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
 
 /// How a stage went wrong.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Ending {
     Status(i32),
     Signal(i32),
@@ -99,6 +113,20 @@ pub struct StageFailure {
     pub stderr: Vec<String>,
     /// Likely causes, each with its cure.
     pub hints: Vec<String>,
+    /// What `-bisect` or `-skipBad` found.
+    pub diagnosis: Option<Diagnosis>,
+}
+
+/// The input that is to blame for a stage's failure.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Diagnosis {
+    pub summary: String,
+    /// The lines or keys, each with its place.
+    pub culprits: Vec<String>,
+    /// The file that holds them, if they are too long for the command.
+    pub saved_input: Option<String>,
+    /// A shell command that makes the stage fail again.
+    pub reproduction: Option<String>,
 }
 
 impl From<StageFailure> for Error {
@@ -125,16 +153,30 @@ impl fmt::Display for Ending {
 
 impl fmt::Display for StageFailure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} {}\n  command: {}", self.stage, self.ending, self.command)?;
+        write!(out, "{} {}", self.stage, self.ending)?;
+        if !self.command.is_empty() {
+            write!(out, "\n  command: {}", self.command)?;
+        }
         if !self.input.is_empty() {
             write!(out, "\n  input:   {}", self.input)?;
         }
         if !self.stderr.is_empty() {
             write!(out, "\n  its stderr ends:")?;
         }
-        // A CR would have the terminal write over the start of its line.
-        self.stderr.iter().try_for_each(|line| write!(out, "\n    | {}", line.replace('\r', "\\r")))?;
-        self.hints.iter().try_for_each(|hint| write!(out, "\n  hint: {hint}"))
+        self.stderr.iter().try_for_each(|line| write!(out, "\n    | {line}"))?;
+        self.hints.iter().try_for_each(|hint| write!(out, "\n  hint: {hint}"))?;
+        self.diagnosis.iter().try_for_each(|diagnosis| write!(out, "\n  {diagnosis}"))
+    }
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.summary)?;
+        self.culprits.iter().try_for_each(|culprit| write!(out, "\n    {culprit}"))?;
+        if let Some(file) = &self.saved_input {
+            write!(out, "\n  that input is too long to show, so it is in {file}, for you to remove")?;
+        }
+        self.reproduction.iter().try_for_each(|command| write!(out, "\n  to reproduce it:\n    {command}"))
     }
 }
 

@@ -90,6 +90,7 @@ pub struct TaskReport {
 
 /// One thing that happened in a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Event {
     /// The job has passed its checks.
     JobStarted,
@@ -135,6 +136,8 @@ pub enum Event {
     Warning(String),
     /// How the job could run faster.
     Advice(String),
+    /// All tasks have succeeded, and the output is about to appear.
+    Committing,
     JobEnded(Result<Counters, Error>),
 }
 
@@ -150,9 +153,8 @@ impl<F: Fn(&JobLabel, &Event) + Send + Sync> Observer for F {
 }
 
 /// Passes a job's events to its observer.
-#[doc(hidden)]
 #[derive(Clone)]
-pub struct Emitter {
+pub(crate) struct Emitter {
     pub label: JobLabel,
     observer: Arc<dyn Observer>,
     warned: Arc<Mutex<HashSet<String>>>,

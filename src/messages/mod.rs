@@ -3,3 +3,4 @@
 pub mod counters;
 pub mod error;
 pub mod events;
+pub mod show;

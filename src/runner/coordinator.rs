@@ -11,7 +11,7 @@ use super::{Engine, Plan, Runner, Splits, advice, local};
 use crate::engine::commit::{OrderedStdout, Staging};
 use crate::engine::map;
 use crate::engine::plan::{batches, pipe_splits};
-use crate::engine::shuffle::{KeyRange, Run, Sample};
+use crate::engine::shuffle::{KeyInterval, Run, Sample};
 use crate::engine::task::{JobContext, TaskOutcome, Work};
 use crate::job::{Partitioner, Settings};
 use crate::messages::counters::{Counters, FRAMEWORK};
@@ -150,15 +150,13 @@ impl Coordinator {
         let settings = &self.job.settings;
         let mut runs = std::mem::take(&mut self.totals.runs);
         runs.sort_by_key(|(task, _)| *task);
-        if settings.job.variation.reverse_values {
-            runs.reverse();
-        }
+
         let is_ranged = matches!(settings.partitioner, Partitioner::Range);
         let boundaries =
             self.totals.sample.take().map(|sample| sample.boundaries(settings.reducers)).unwrap_or_default();
         let work = (0..settings.reducers).map(move |partition| {
             let runs = runs.iter().map(|(_, run)| run);
-            let mut keys = KeyRange::default();
+            let mut keys = KeyInterval::default();
             let segments = if !is_ranged {
                 runs.filter_map(|run| run.partition(partition as u32)).collect()
             } else if partition <= boundaries.len() {
@@ -202,6 +200,7 @@ impl Coordinator {
         if self.job.cancel.is_cancelled() {
             return Err(Error::Cancelled);
         }
+        self.job.events.emit(Event::Committing);
         let staging = Arc::into_inner(self.staging).ok_or(Error::Cancelled)?;
         staging.commit(&self.job.settings)?;
         let mut counters = self.totals.counters;

@@ -67,7 +67,10 @@ impl Engine {
 
     /// Runs a job to its end, and returns its counters.
     pub async fn run(&self, job: &Job) -> Result<Counters> {
-        let settings = Arc::new(Settings::of(job)?);
+        self.run_resolved(Settings::of(job)?.into()).await
+    }
+
+    pub(crate) async fn run_resolved(&self, settings: Arc<Settings>) -> Result<Counters> {
         let events = Emitter::new(new_label(&settings), self.observer.clone());
         // A task that fails cancels its job, and no other.
         let engine = Self { cancel: self.cancel.child_token(), ..self.clone() };
@@ -81,9 +84,8 @@ impl Engine {
     }
 
     /// Checks a job and its programs, and lists its splits. Nothing is started, and no output is written.
-    #[doc(hidden)]
-    pub async fn plan(&self, job: &Job) -> Result<Plan> {
-        let (settings, engine) = (Arc::new(Settings::of(job)?), self.clone());
+    pub(crate) async fn plan(&self, settings: Arc<Settings>) -> Result<Plan> {
+        let engine = self.clone();
         blocking(move || {
             let plan = Plan::new(&engine, settings.clone(), false)?;
             Launcher::new(settings.clone(), &settings.properties, &plan.stores, &engine.bundled)?;
@@ -93,8 +95,7 @@ impl Engine {
     }
 
     /// What the YARN runner would run, for a shell. `plan` is None if the job's input is yet to be made.
-    #[doc(hidden)]
-    pub fn hadoop_command(&self, settings: &Settings, plan: Option<&Plan>) -> Result<Option<String>> {
+    pub(crate) fn hadoop_command(&self, settings: &Settings, plan: Option<&Plan>) -> Result<Option<String>> {
         let Runner::Yarn(yarn) = &self.runner else { return Ok(None) };
         yarn.command(settings, plan).map(Some)
     }

@@ -8,10 +8,12 @@ use std::sync::Arc;
 
 use super::Engine;
 use crate::engine::commit::Staging;
-use crate::engine::plan::{InputFile, Inputs, Piece, Split, list_inputs, split_files};
+use crate::engine::plan::{InputFile, Piece, Split, split_files};
 use crate::engine::shuffle::RunStore;
 use crate::engine::task::JobContext;
 use crate::format::kind::{Kind, Schema};
+use crate::job::Inputs;
+use crate::job::list_inputs;
 use crate::job::{Order, Partitioner, Settings};
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::Emitter;
@@ -42,7 +44,7 @@ impl Plan {
         if will_run {
             storage::sweep();
         }
-        let stores = Arc::new(Stores::new(settings.properties.iter()));
+        let stores = Arc::new(settings.stores());
         let inputs = list_inputs(&settings, &stores)?;
         Staging::check(&settings, &inputs, &stores)?;
         let staging = will_run.then(|| Staging::begin(&settings, &stores)).transpose()?;
@@ -57,7 +59,14 @@ impl Plan {
                     save_stream(engine, &file.location, &staging.work_dir().join(format!("input-{index}")))?
                 }
                 (None, true) => continue,
-                (_, false) => (InputFile::Stored(file.location.clone(), file.stamp()), file.length),
+                (_, false) => (
+                    InputFile::Stored(
+                        file.location.clone(),
+                        file.stamp()
+                            .context(|| format!("cannot read {}", settings.paths.show(&file.location)))?,
+                    ),
+                    file.length,
+                ),
             });
         }
         let is_piped = settings.job.input.is_empty() && files.is_empty();

@@ -27,7 +27,7 @@ pub type Feed<'a> = &'a mut dyn FnMut(&mut dyn RecordSink) -> Result<u64>;
 
 /// What the stages of one attempt have reported and used.
 #[derive(Default)]
-pub struct Tally {
+pub struct AttemptStats {
     pub counters: Counters,
     pub stages: Vec<StageUse>,
     pub(super) saw_malformed_report: bool,
@@ -35,14 +35,14 @@ pub struct Tally {
 }
 
 /// The surroundings in which the stages of one split or partition run.
-pub struct Stages<'a> {
+pub struct StageEnv<'a> {
     pub(super) launcher: &'a Launcher,
     pub attempt: Attempt,
     /// What a failure names as the input.
     pub input: String,
     pub(super) variables: Variables,
     pub(super) pipe_size: usize,
-    tally: &'a Mutex<Tally>,
+    tally: &'a Mutex<AttemptStats>,
     cancel: &'a CancellationToken,
     emit: &'a (dyn Fn(Event) + Sync),
     activity: AtomicU64,
@@ -50,12 +50,12 @@ pub struct Stages<'a> {
     keeps: bool,
 }
 
-impl<'a> Stages<'a> {
+impl<'a> StageEnv<'a> {
     pub fn new(
         launcher: &'a Launcher,
         attempt: Attempt,
         workers: usize,
-        tally: &'a Mutex<Tally>,
+        tally: &'a Mutex<AttemptStats>,
         cancel: &'a CancellationToken,
         emit: &'a (dyn Fn(Event) + Sync),
     ) -> Self {
@@ -77,9 +77,9 @@ impl<'a> Stages<'a> {
     }
 
     /// The same surroundings for a trial run, which reports only to `tally` and saves nothing for `-keep`.
-    pub fn quiet<'q>(&'q self, tally: &'q Mutex<Tally>) -> Stages<'q> {
+    pub fn quiet<'q>(&'q self, tally: &'q Mutex<AttemptStats>) -> StageEnv<'q> {
         let (input, variables) = (self.input.clone(), self.variables.clone());
-        Stages { input, variables, tally, emit: &drop, activity: 0.into(), keeps: false, ..*self }
+        StageEnv { input, variables, tally, emit: &drop, activity: 0.into(), keeps: false, ..*self }
     }
 
     /// Adds properties to the stages' environment.
@@ -102,7 +102,7 @@ impl<'a> Stages<'a> {
         if self.cancel.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
     }
 
-    pub fn tally(&self) -> MutexGuard<'_, Tally> {
+    pub fn tally(&self) -> MutexGuard<'_, AttemptStats> {
         lock(self.tally)
     }
 

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::chain::Stages;
+use super::chain::StageEnv;
 use super::pace::Pace;
 use super::pipeline::{Shared, TICK_MILLIS};
 use crate::format::kind::{Kind, Schema};
@@ -23,7 +23,7 @@ pub struct StageInput<'a> {
     /// None once the stage has stopped reading. The rest is then dropped, and its exit status decides.
     pipe: Option<PipeWriter>,
     shared: &'a Shared,
-    stages: &'a Stages<'a>,
+    stages: &'a StageEnv<'a>,
     /// Called when the pipe is full, since the stage may be waiting for its output to be read.
     before_waiting: &'a mut dyn FnMut(),
     /// None until the pipe has been full.
@@ -34,7 +34,7 @@ impl<'a> StageInput<'a> {
     pub fn new(
         pipe: PipeWriter,
         shared: &'a Shared,
-        stages: &'a Stages<'a>,
+        stages: &'a StageEnv<'a>,
         before_waiting: &'a mut dyn FnMut(),
     ) -> Self {
         Self { pipe: Some(pipe), shared, stages, before_waiting, pace: None }

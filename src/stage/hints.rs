@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use nix::sys::signal::Signal;
 
-use super::chain::Stages;
-use super::program::{
-    Bundled, Program, crlf_cure, has_crlf, is_executable, missing_env_interpreter, near_file,
-};
+use super::chain::StageEnv;
+use super::program::{Bundled, Program, crlf_cure, has_crlf, missing_env_interpreter, near_file};
+use crate::job::is_executable;
 use crate::job::{Chain, CommandLine};
 use crate::messages::error::Ending;
 use crate::messages::events::Event;
@@ -67,7 +66,7 @@ pub fn hints(suspect: &Suspect<'_>, ending: &Ending) -> Vec<String> {
                 .into(),
         );
     }
-    if (said("\r") || said("\\r'")) && !hints.iter().any(|hint| hint.contains("CRLF")) {
+    if said("\\r") && !hints.iter().any(|hint| hint.contains("CRLF")) {
         hints.extend(named_files(suspect).find_map(|(word, path)| has_crlf(&path).then(|| crlf_cure(word))));
     }
     if hints.is_empty()
@@ -141,7 +140,7 @@ fn unrunnable_script(suspect: &Suspect<'_>) -> Option<String> {
     })
 }
 
-impl Stages<'_> {
+impl StageEnv<'_> {
     /// For a chain that succeeded: a script ignores the `| sort` among its arguments without a word.
     pub fn warn_of_operators(&self, chain: &Chain) {
         let folders = [self.launcher.settings.paths.dir.as_path()];

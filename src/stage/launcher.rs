@@ -10,8 +10,9 @@ use std::sync::Arc;
 
 use super::environment::{self, Variables};
 use super::hints::{Suspect, hints};
-use super::program::{Bundled, Program, is_executable};
+use super::program::{Bundled, Program};
 use super::workdirs::{Lease, Workdirs};
+use crate::job::is_executable;
 use crate::job::{Link, Properties, Settings};
 use crate::messages::error::{Ending, Error, Result, StageFailure};
 use crate::messages::events::Phase;
@@ -147,5 +148,13 @@ fn shipped_copy<'a>(word: &OsStr, settings: &'a Settings) -> Option<&'a OsStr> {
 
 pub(super) fn failure(link: &Link, input: &str, ending: Ending) -> StageFailure {
     let (stage, command) = (link.stage.clone(), link.command.to_string());
-    StageFailure { stage, command, input: input.into(), ending, stderr: Vec::new(), hints: Vec::new() }
+    StageFailure {
+        stage,
+        command,
+        input: input.into(),
+        ending,
+        stderr: Vec::new(),
+        hints: Vec::new(),
+        diagnosis: None,
+    }
 }

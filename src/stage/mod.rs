@@ -15,6 +15,6 @@ mod replay;
 mod stderr;
 mod workdirs;
 
-pub use chain::{Feed, Stages, Tally};
+pub use chain::{AttemptStats, Feed, StageEnv};
 pub use launcher::Launcher;
 pub use program::{Bundled, Program};

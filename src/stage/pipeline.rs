@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::chain::Stages;
+use super::chain::StageEnv;
 use super::decoder::Decoder;
 use super::launcher::failure;
 use super::pace::Pace;
@@ -80,7 +80,7 @@ pub struct Pipeline<'a> {
     output: Option<PipeReader>,
     reads: u32,
     pace: Option<Pace>,
-    stages: &'a Stages<'a>,
+    stages: &'a StageEnv<'a>,
     shared: &'a Shared,
 }
 
@@ -88,7 +88,7 @@ impl<'a> Pipeline<'a> {
     /// Starts `links`, and returns the first one's stdin, which does not block.
     pub fn spawn(
         links: &'a [Link],
-        stages: &'a Stages<'a>,
+        stages: &'a StageEnv<'a>,
         shared: &'a Shared,
     ) -> Result<(PipeWriter, Self)> {
         let kept = stages.kept_files(links)?;

@@ -6,8 +6,7 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use nix::unistd::{AccessFlags, access};
-
+use crate::job::{first_line, is_executable, on_path};
 use crate::job::{is_class_name, shell_word};
 use crate::messages::error::did_you_mean;
 
@@ -71,17 +70,6 @@ impl Bundled {
             executable.ok_or("bundled programs are part of the streamrun command, which is not on PATH")?;
         Ok(Program { path, arg0: Some(name.into()), needs_shell: false })
     }
-}
-
-pub fn is_executable(path: &Path) -> bool {
-    access(path, AccessFlags::X_OK).is_ok() && path.is_file()
-}
-
-fn on_path(name: &OsStr) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    let found =
-        std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| is_executable(path));
-    std::path::absolute(found?).ok()
 }
 
 /// `; did you mean X?`, among the neighbours that `word` would have in `folders`.
@@ -173,13 +161,6 @@ pub fn crlf_cure(script: &OsStr) -> String {
     format!(
         "{name} has Windows line endings (CRLF); convert it with dos2unix {quoted}, or sed -i 's/\\r$//' {quoted}"
     )
-}
-
-/// With its CR, if it has one.
-pub fn first_line(path: &Path) -> Option<String> {
-    let mut head = [0; 256];
-    let length = File::open(path).ok()?.read(&mut head).ok()?;
-    String::from_utf8_lossy(&head[..length]).split('\n').next().map(Into::into)
 }
 
 /// Why `#!/usr/bin/env NAME` in `path` gave status 127, if NAME is indeed missing.

@@ -10,10 +10,12 @@ use std::sync::Mutex;
 
 use memchr::memmem;
 
-use super::chain::{Feed, Stages};
-use super::program::{first_line, is_executable};
+use super::chain::{Feed, StageEnv};
+
 use crate::format::kind::Schema;
 use crate::format::record::RecordSink;
+use crate::job::first_line;
+use crate::job::is_executable;
 use crate::job::{Chain, Encoding, Link, Step, shell_word};
 use crate::messages::error::{Context, Result};
 
@@ -29,7 +31,7 @@ pub struct Replay {
     pub saved: Option<PathBuf>,
 }
 
-impl Stages<'_> {
+impl StageEnv<'_> {
     /// A command that sends the records of `feed` through `chain` as far as `stage`, unless that is a built-in
     /// class. Long input is saved as `overflow`, in the `-keep` folder or else the job's.
     pub fn replay(

@@ -2,15 +2,15 @@
 
 use memchr::{memchr_iter, memrchr};
 
-use super::chain::Stages;
+use super::chain::StageEnv;
 use crate::messages::error::Result;
 use crate::messages::events::Event;
+use crate::messages::show;
 
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: usize = 64 << 10;
 const TAIL_BYTES: usize = 16 << 10;
 const TAIL_LINES: usize = 20;
-const SHOWN_CHARACTERS: usize = 500;
 
 #[derive(Default)]
 pub struct Stderr {
@@ -20,7 +20,7 @@ pub struct Stderr {
 }
 
 impl Stderr {
-    pub fn take(&mut self, bytes: &[u8], stages: &Stages<'_>) -> Result<()> {
+    pub fn take(&mut self, bytes: &[u8], stages: &StageEnv<'_>) -> Result<()> {
         self.held.extend_from_slice(bytes);
         let whole = memrchr(b'\n', bytes).map_or(0, |end| self.held.len() - bytes.len() + end + 1);
         if self.held.len() - whole > LONGEST_LINE {
@@ -30,14 +30,14 @@ impl Stderr {
     }
 
     /// Takes what is held as a whole line.
-    pub fn finish(&mut self, stages: &Stages<'_>) -> Result<()> {
+    pub fn finish(&mut self, stages: &StageEnv<'_>) -> Result<()> {
         if !self.held.is_empty() {
             self.held.push(b'\n');
         }
         self.pass_on(self.held.len(), stages)
     }
 
-    fn pass_on(&mut self, length: usize, stages: &Stages<'_>) -> Result<()> {
+    fn pass_on(&mut self, length: usize, stages: &StageEnv<'_>) -> Result<()> {
         if length == 0 {
             return Ok(());
         }
@@ -69,11 +69,11 @@ impl Stderr {
             let expected = "reporter:counter:GROUP,NAME,AMOUNT or reporter:status:TEXT";
             stages.emit(Event::Warning(format!(
                 "ignored {:?} on stderr; expected {expected}",
-                shown(line.trim_ascii())
+                show::line(line.trim_ascii())
             )));
         }
         if let Some(text) = status {
-            stages.emit(Event::Status { attempt: stages.attempt, text: shown(text) });
+            stages.emit(Event::Status { attempt: stages.attempt, text: show::line(text) });
         }
         if !lines.is_empty() {
             self.tail.extend_from_slice(&lines[lines.len().saturating_sub(TAIL_BYTES)..]);
@@ -86,7 +86,7 @@ impl Stderr {
 
     pub fn last_lines(&self) -> Vec<String> {
         let lines = self.tail.rsplit(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
-        let mut lines: Vec<_> = lines.take(TAIL_LINES).map(shown).collect();
+        let mut lines: Vec<_> = lines.take(TAIL_LINES).map(show::line).collect();
         lines.reverse();
         lines
     }
@@ -107,12 +107,4 @@ fn report(line: &[u8]) -> Option<Report<'_>> {
     let (group, name, amount) =
         (parts.next()?, parts.next()?, str::from_utf8(parts.next()?).ok()?.parse().ok()?);
     parts.all(<[u8]>::is_empty).then_some(Report::Counter { group, name, amount })
-}
-
-fn shown(line: &[u8]) -> String {
-    let text = String::from_utf8_lossy(line);
-    match text.char_indices().nth(SHOWN_CHARACTERS) {
-        Some((cut, _)) => format!("{}...", &text[..cut]),
-        None => text.into(),
-    }
 }

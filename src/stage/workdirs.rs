@@ -14,7 +14,9 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::archive;
-use super::program::{first_line, is_executable, near_file};
+use super::program::near_file;
+use crate::job::first_line;
+use crate::job::is_executable;
 use crate::job::{Settings, Shipment};
 use crate::messages::error::{Context, Error, Result};
 use crate::storage::{OwnedDir, Stores, remove_all};

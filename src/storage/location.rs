@@ -3,11 +3,15 @@
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::messages::error::{Error, Result};
+
+/// No system opens a longer path, so there is no use in looking one up.
+pub const LONGEST_PATH: usize = 4096;
+const DEFAULT_HDFS_PORT: &str = ":8020";
 
 /// An absolute place. Local paths sort by their bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,24 +48,33 @@ impl Location {
         self.path().file_name().unwrap_or_default()
     }
 
-    /// `path` in the same store, taken from here if it is relative.
+    /// `path` in the same store, taken from here if it is relative. On a remote store, as in Hadoop, `..` is
+    /// resolved by the text alone.
     pub fn join(&self, path: impl AsRef<Path>) -> Self {
-        let joined = Self::local(self.path().join(path));
+        let joined = self.path().join(path);
         match self {
-            Self::Local(_) => joined,
+            Self::Local(_) => Self::local(joined),
             Self::Remote { root, .. } => {
-                Self::Remote { root: root.clone(), path: joined.path().to_string_lossy().into() }
+                Self::Remote { root: root.clone(), path: resolve(&joined, false).to_string_lossy().into() }
             }
         }
     }
 
-    /// Whether this is `other` or lies in it, going by the spelling alone.
-    pub fn is_within(&self, other: &Self) -> bool {
-        let store = |location: &Self| match location {
-            Self::Local(_) => None,
-            Self::Remote { root, .. } => Some(root.replacen("s3a:", "s3:", 1)),
+    /// The form in which locations are compared. The location need not exist yet.
+    pub fn canonical(&self) -> CanonicalLocation {
+        let store = match self {
+            Self::Local(_) => String::new(),
+            Self::Remote { root, .. } => {
+                let root = root.to_ascii_lowercase().replacen("s3a:", "s3:", 1);
+                root.strip_suffix(DEFAULT_HDFS_PORT).unwrap_or(&root).into()
+            }
         };
-        store(self) == store(other) && self.path().starts_with(other.path())
+        CanonicalLocation { path: resolve(self.path(), store.is_empty()), store }
+    }
+
+    /// Whether this is `other` or lies in it, however either is spelt or linked.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.canonical().way_from(&other.canonical()).is_some()
     }
 
     /// As Hadoop shows it to a stage.
@@ -75,6 +88,37 @@ impl Location {
     }
 }
 
+/// A location with one spelling: a store, and a path with no links. What a folder holds sorts right after it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CanonicalLocation {
+    store: String,
+    pub path: PathBuf,
+}
+
+impl CanonicalLocation {
+    /// The path from `folder` to here, if this is that folder or lies in it.
+    pub fn way_from(&self, folder: &Self) -> Option<&Path> {
+        self.path.strip_prefix(&folder.path).ok().filter(|_| self.store == folder.store)
+    }
+}
+
+/// `path` without `.` and `..`, and without links if it `is_local`.
+fn resolve(path: &Path, is_local: bool) -> PathBuf {
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(real.pop()),
+            _ => real.push(part),
+        }
+        if is_local && real.as_os_str().len() <= LONGEST_PATH && real.is_symlink() {
+            // A link may lead to an output that is yet to be made.
+            let dangling = |_| real.read_link().map(|target| resolve(&real.with_file_name(target), false));
+            real = real.canonicalize().or_else(dangling).unwrap_or(real);
+        }
+    }
+    real
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -85,9 +129,10 @@ impl fmt::Display for Location {
 }
 
 /// Says where a path that the user wrote leads.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Paths {
     /// Where relative local paths start.
+    #[serde(with = "any_path")]
     pub dir: PathBuf,
     /// Where paths with no scheme start.
     default: Location,
@@ -105,6 +150,13 @@ impl Paths {
     /// The same, except that a path with no scheme is local.
     pub fn local_only(&self) -> Self {
         Self { dir: self.dir.clone(), default: Location::local(&self.dir) }
+    }
+
+    /// The same, except that relative local paths start at `dir`.
+    pub fn starting_at(&self, dir: PathBuf) -> Self {
+        let default =
+            if self.default.as_local().is_some() { Location::local(&dir) } else { self.default.clone() };
+        Self { dir, default }
     }
 
     pub fn locate(&self, text: &[u8]) -> Result<Location> {
@@ -167,6 +219,18 @@ impl Paths {
     }
 }
 
+/// serde refuses a `PathBuf` that is not UTF-8.
+pub mod any_path {
+    use super::{Deserialize, OsString, Path, PathBuf, Serialize};
+
+    pub fn serialize<S: serde::Serializer>(path: &Path, out: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(out)
+    }
+
+    pub fn deserialize<'a, D: serde::Deserializer<'a>>(from: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(from).map(Into::into)
+    }
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,13 +1,21 @@
 //! Where inputs, outputs and temporary files live.
 
 pub mod glob;
+mod kept_streams;
+mod local_file;
 mod location;
 pub mod remote;
 mod scratch;
 mod stdin;
 mod stores;
+mod tree;
 
-pub use location::{Location, Paths};
-pub use scratch::{Claim, OwnedDir, anonymous_file, is_scratch, remove_all, sweep, write_private};
+pub use kept_streams::KeptStreams;
+pub use location::{CanonicalLocation, LONGEST_PATH, Location, Paths};
+pub use scratch::{
+    Claim, OwnedDir, anonymous_file, create_private, is_scratch, is_staging, private_folder, sweep,
+    write_private,
+};
 pub use stdin::Stdin;
 pub use stores::{Listed, Stamp, Stores};
+pub use tree::{if_present, remove_all, walk};

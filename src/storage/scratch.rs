@@ -7,15 +7,18 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{geteuid, gethostname};
 
+use super::tree::{if_present, remove_all};
 use crate::messages::error::{Context, Result};
+use crate::sys;
 
 /// What is moved into this subfolder goes back beside the folder, if nothing has taken its place.
 const SET_ASIDE: &str = "set-aside";
+const STAGING_MARK: &str = ".streamrun-";
 
 /// A folder that is removed when this is dropped.
 #[derive(Debug)]
@@ -52,7 +55,9 @@ impl OwnedDir {
             ..160 => hidden.push(OsStr::from_bytes(name)),
             _ => hidden.push(blake3::hash(name).to_hex().as_str()),
         }
-        hidden.push(format!(".streamrun-{}", host()));
+        hidden.push(STAGING_MARK);
+        Self::sweep_beside(target, &hidden);
+        hidden.push(host());
         let mut claim = Self::lock(&target.with_file_name(hidden), true)?;
         if let Claim::Owned(dir) = &mut claim {
             dir.empty()?;
@@ -65,9 +70,20 @@ impl OwnedDir {
         Ok(claim)
     }
 
+    /// Removes what dead jobs left beside `target` under other host names, as each container has its own.
+    fn sweep_beside(target: &Path, prefix: &OsStr) {
+        let Some(parent) = target.parent().filter(|parent| sys::is_local_disk(parent)) else { return };
+        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+            if entry.file_name().as_bytes().starts_with(prefix.as_bytes()) {
+                // Whoever gets the lock removes the folder by dropping it.
+                drop(Self::lock(&entry.path(), false));
+            }
+        }
+    }
+
     fn lock(path: &Path, create: bool) -> io::Result<Claim> {
         if create
-            && let Err(error) = fs::create_dir(path)
+            && let Err(error) = DirBuilder::new().mode(0o700).create(path)
             && error.kind() != io::ErrorKind::AlreadyExists
         {
             return Err(error);
@@ -108,7 +124,7 @@ impl OwnedDir {
                 for kept in fs::read_dir(entry.path())? {
                     let kept = kept?;
                     let home = self.path.with_file_name(kept.file_name());
-                    if home.symlink_metadata().is_err() {
+                    if if_present(home.symlink_metadata())?.is_none() {
                         fs::rename(kept.path(), home)?;
                     }
                 }
@@ -131,25 +147,14 @@ impl Drop for OwnedDir {
     }
 }
 
-/// Removes a file, a link or a tree, even one whose folders a stage or an archive made read-only.
-pub fn remove_all(path: &Path) -> io::Result<()> {
-    if !path.symlink_metadata()?.is_dir() {
-        return fs::remove_file(path);
-    }
-    fs::remove_dir_all(path).or_else(|_| {
-        fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
-        fs::read_dir(path)?.try_for_each(|entry| remove_all(&entry?.path()))?;
-        fs::remove_dir(path)
-    })
-}
-
-/// Removes the folders of this user's dead jobs on this host.
+/// Removes the folders of this user's dead jobs: this host's, and any other's that lie on a local disk.
 pub fn sweep() {
     let prefix = format!("{}@", host());
     for entry in base(false).and_then(fs::read_dir).into_iter().flatten().flatten() {
-        if entry.file_name().as_bytes().starts_with(prefix.as_bytes()) {
-            let noted = fs::read_link(entry.path()).ok();
-            match OwnedDir::lock(noted.as_ref().unwrap_or(&entry.path()), false) {
+        let noted = fs::read_link(entry.path()).ok();
+        let folder = noted.clone().unwrap_or(entry.path());
+        if entry.file_name().as_bytes().starts_with(prefix.as_bytes()) || sys::is_local_disk(&folder) {
+            match OwnedDir::lock(&folder, false) {
                 Ok(Claim::Owned(mut stale)) => stale.note = noted.map(|_| entry.path()),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => drop(fs::remove_file(entry.path())),
                 _ => {}
@@ -164,9 +169,28 @@ pub fn anonymous_file() -> Result<File> {
         .context(|| format!("cannot make a temporary file in {}", std::env::temp_dir().display()))
 }
 
-/// Writes a new file that may hold secrets.
+/// A new file that only this user can read, for secrets and for copies of inputs.
+pub fn create_private(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create_new(true).mode(0o600).open(path)
+}
+
 pub fn write_private(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
-    File::options().write(true).create_new(true).mode(0o600).open(path)?.write_all(content.as_ref())
+    create_private(path)?.write_all(content.as_ref())
+}
+
+/// Makes a folder that only this user can enter, or checks the one that is there.
+pub fn private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    check_private(path)
+}
+
+fn check_private(folder: &Path) -> io::Result<()> {
+    let found = folder.symlink_metadata()?;
+    if !found.is_dir() || found.uid() != geteuid().as_raw() || found.mode() & 0o022 != 0 {
+        let cause = format!("{} is not a private folder of this user; set TMPDIR", folder.display());
+        return Err(io::Error::other(cause));
+    }
+    Ok(())
 }
 
 /// Whether `path` is in one of this host's temporary folders.
@@ -174,18 +198,14 @@ pub fn is_scratch(path: &Path) -> bool {
     base(false).is_ok_and(|base| path.starts_with(base))
 }
 
+/// Whether this is the name of a folder from [`OwnedDir::beside`].
+pub fn is_staging(name: &OsStr) -> bool {
+    name.as_bytes().starts_with(b".") && name.to_string_lossy().contains(STAGING_MARK)
+}
+
 fn base(create: bool) -> io::Result<PathBuf> {
     let base = std::path::absolute(std::env::temp_dir().join(format!("streamrun-{}", geteuid())))?;
-    let found = match base.symlink_metadata() {
-        Err(_) if create => {
-            DirBuilder::new().recursive(true).mode(0o700).create(&base).and_then(|()| base.symlink_metadata())
-        }
-        found => found,
-    }?;
-    if !found.is_dir() || found.uid() != geteuid().as_raw() {
-        return Err(io::Error::other(format!("{} is not this user's folder; set TMPDIR", base.display())));
-    }
-    Ok(base)
+    if create { private_folder(&base) } else { check_private(&base) }.map(|()| base)
 }
 
 fn host() -> String {

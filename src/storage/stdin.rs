@@ -14,7 +14,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use nix::poll::{PollFd, PollFlags, poll};
 use tokio_util::sync::CancellationToken;
 
-use super::anonymous_file;
+use super::local_file::{FileState, LocalFile};
+use super::scratch::anonymous_file;
 use crate::format::source::Source;
 use crate::messages::error::{Context, Error, Result};
 use crate::sys;
@@ -27,7 +28,8 @@ pub struct Stdin {
     filled: AtomicU64,
     /// None once it has ended.
     pipe: Mutex<Option<(File, Vec<u8>)>>,
-    is_copy: bool,
+    /// Set if stdin is a file, which somebody may change.
+    redirected: Option<LocalFile>,
     cancel: CancellationToken,
 }
 
@@ -39,13 +41,10 @@ impl Stdin {
         // Files under /proc claim to be empty.
         if metadata.is_file() && metadata.len() > 0 && input.stream_position()? == 0 {
             input.seek(io::SeekFrom::End(0))?;
-            return Ok(Self {
-                file: input,
-                filled: metadata.len().into(),
-                pipe: None.into(),
-                is_copy: false,
-                cancel,
-            });
+            let state = FileState::of(&input)?;
+            let (filled, redirected) =
+                (state.length().into(), Some(LocalFile::new(input.try_clone()?, state)?));
+            return Ok(Self { file: input, filled, pipe: None.into(), redirected, cancel });
         }
         Ok(Self::copying(input, anonymous_file()?, cancel))
     }
@@ -54,12 +53,12 @@ impl Stdin {
     pub fn copying(pipe: File, copy: File, cancel: CancellationToken) -> Self {
         sys::grow_pipe(&pipe, 4 * PIECE);
         let pipe = Some((pipe, vec![0; PIECE])).into();
-        Self { file: copy, filled: 0.into(), pipe, is_copy: true, cancel }
+        Self { file: copy, filled: 0.into(), pipe, redirected: None, cancel }
     }
 
     /// Known beforehand only for a redirected file.
     pub fn length(&self) -> Option<u64> {
-        (!self.is_copy).then(|| self.filled.load(Ordering::Acquire))
+        self.redirected.is_some().then(|| self.filled.load(Ordering::Acquire))
     }
 
     /// Waits until `wanted` bytes have arrived or the input has ended. Returns how many there are.
@@ -88,7 +87,7 @@ impl Stdin {
 
     /// Frees the disk space of a range that will not be read again.
     pub fn release(&self, range: Range<u64>) {
-        if self.is_copy && !range.is_empty() {
+        if self.redirected.is_none() && !range.is_empty() {
             sys::punch_hole(&self.file, range);
         }
     }
@@ -96,7 +95,14 @@ impl Stdin {
 
 impl Source for Stdin {
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
-        Ok(Box::new(StdinAt { stdin: self, offset: wanted.start }))
+        match &self.redirected {
+            Some(file) => file.open(wanted),
+            None => Ok(Box::new(StdinAt { stdin: self, offset: wanted.start })),
+        }
+    }
+
+    fn check_unchanged(&self) -> io::Result<()> {
+        self.redirected.as_ref().map_or(Ok(()), Source::check_unchanged)
     }
 
     fn file(&self) -> Option<&File> {

@@ -6,14 +6,19 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use nix::libc;
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
+use super::glob;
+use super::local_file::{FileState, LocalFile};
+use super::location::Location;
 use super::remote::{self, Store};
-use super::{Location, glob};
+use super::tree::if_present;
 use crate::format::source::Source;
 use crate::sys::sync::lock;
 
@@ -27,21 +32,30 @@ pub struct Listed {
     pub length: u64,
     /// Changes when the content does.
     pub version: String,
-    /// Zero for a remote file.
-    inode: u64,
 }
 
 /// Tells whether a file is still the one that was listed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
-    length: u64,
-    version: String,
-    inode: u64,
+pub enum Stamp {
+    Local(FileState),
+    Remote { length: u64, version: String },
+}
+
+impl Stamp {
+    pub fn length(&self) -> u64 {
+        match self {
+            Self::Local(state) => state.length(),
+            Self::Remote { length, .. } => *length,
+        }
+    }
 }
 
 impl Listed {
-    pub fn stamp(&self) -> Stamp {
-        Stamp { length: self.length, version: self.version.clone(), inode: self.inode }
+    pub fn stamp(&self) -> io::Result<Stamp> {
+        Ok(match &self.location {
+            Location::Local(path) => Stamp::Local(FileState::of(&File::open(path)?)?),
+            Location::Remote { .. } => Stamp::Remote { length: self.length, version: self.version.clone() },
+        })
     }
 
     fn local(location: Location, metadata: &Metadata) -> Self {
@@ -51,7 +65,6 @@ impl Listed {
             is_stream: !metadata.is_dir() && !metadata.is_file(),
             length: metadata.len(),
             version: format!("{}.{}", metadata.mtime(), metadata.mtime_nsec()),
-            inode: metadata.ino(),
         }
     }
 
@@ -62,7 +75,6 @@ impl Listed {
             is_stream: false,
             length: entry.length,
             version: entry.version,
-            inode: 0,
         }
     }
 }
@@ -148,50 +160,81 @@ impl Stores {
         }
     }
 
+    /// The files at or under `root`, in the order of their paths. Only what `is_wanted` is entered or listed.
+    /// Links are followed, but for those that lead nowhere or back to a folder on the way.
+    pub fn walk(&self, root: &Location, is_wanted: &dyn Fn(&Location) -> bool) -> io::Result<Vec<Listed>> {
+        let mut files = self.tree(root, is_wanted)?;
+        files.retain(|entry| !entry.is_dir);
+        Ok(files)
+    }
+
+    /// As [`Self::walk`], with the folders too.
+    pub fn tree(&self, root: &Location, is_wanted: &dyn Fn(&Location) -> bool) -> io::Result<Vec<Listed>> {
+        let mut found = Vec::from_iter(self.stat(root)?);
+        if let Some(root) = root.as_local().filter(|_| !found.is_empty()) {
+            let entries = WalkDir::new(root).min_depth(1).follow_links(true).into_iter();
+            for entry in entries.filter_entry(|entry| is_wanted(&Location::local(entry.path()))) {
+                match entry {
+                    Ok(entry) => found.push(Listed::local(Location::local(entry.path()), &entry.metadata()?)),
+                    Err(error) if is_stray_link(&error) => {}
+                    Err(error) if error.path().is_some_and(|path| !is_wanted(&Location::local(path))) => {}
+                    Err(error) => return Err(error.into()),
+                }
+            }
+        } else {
+            let mut next = 0;
+            while let Some(entry) = found.get(next) {
+                if entry.is_dir {
+                    found.extend(self.list(&entry.location, &|name| is_wanted(&entry.location.join(name)))?);
+                }
+                next += 1;
+            }
+        }
+        found.sort_by(|one, other| one.location.cmp(&other.location));
+        Ok(found)
+    }
+
     /// Fails if the file is no longer the one that was listed. A local one may have grown.
     pub fn source(&self, location: &Location, stamp: &Stamp) -> io::Result<Box<dyn Source + Send>> {
-        let Stamp { length, version, inode } = stamp.clone();
-        if let Location::Remote { root, path } = location {
-            let name = location.file_name().to_string_lossy().into();
-            let listed = remote::Entry { name, is_dir: false, length, version };
-            return Ok(Box::new(RemoteFile { store: self.remote(root)?, path: path.clone(), listed }));
+        match (location, stamp.clone()) {
+            (Location::Remote { root, path }, Stamp::Remote { length, version }) => {
+                let name = location.file_name().to_string_lossy().into();
+                let listed = remote::Entry { name, is_dir: false, length, version };
+                Ok(Box::new(RemoteFile { store: self.remote(root)?, path: path.clone(), listed }))
+            }
+            (Location::Local(path), Stamp::Local(state)) => {
+                Ok(Box::new(LocalFile::new(File::open(path)?, state)?))
+            }
+            _ => Err(io::ErrorKind::InvalidInput.into()),
         }
-        let file = File::open(location.path())?;
-        let now = Listed::local(location.clone(), &file.metadata()?);
-        // Some file systems make up inode numbers, so a new one alone proves nothing.
-        if now.length < length || (now.inode != inode && now.version != version) {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "it changed while the job ran"));
-        }
-        Ok(Box::new(file))
     }
 
     /// Copies a file, or a folder with all that it holds, to a local path.
     pub fn download(&self, from: &Listed, to: &Path) -> io::Result<()> {
-        if from.is_dir {
-            fs::create_dir(to)?;
-            let entries = self.list(&from.location, &|_| true)?;
-            return entries
-                .iter()
-                .try_for_each(|entry| self.download(entry, &to.join(entry.location.file_name())));
+        for entry in self.tree(&from.location, &|_| true)? {
+            let way = entry.location.path().strip_prefix(from.location.path()).map_err(io::Error::other)?;
+            let copy = Location::local(to.join(way));
+            if entry.is_dir {
+                fs::create_dir(copy.path())?;
+            } else {
+                let source = self.source(&entry.location, &entry.stamp()?)?;
+                io::copy(&mut source.open(0..entry.length)?, &mut File::create(copy.path())?)?;
+                source.check_unchanged()?;
+            }
         }
-        let source = self.source(&from.location, &from.stamp())?;
-        io::copy(&mut source.open(0..from.length)?, &mut File::create(to)?)?;
         Ok(())
     }
 }
 
-fn local_names(folder: &Path) -> io::Result<Vec<OsString>> {
-    if_present(fs::read_dir(folder))?.into_iter().flatten().map(|entry| Ok(entry?.file_name())).collect()
+/// A link that leads nowhere, or round in a circle.
+fn is_stray_link(error: &walkdir::Error) -> bool {
+    let code = error.io_error().and_then(io::Error::raw_os_error);
+    let leads_nowhere = matches!(code, Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP));
+    error.loop_ancestor().is_some() || leads_nowhere && error.path().is_some_and(Path::is_symlink)
 }
 
-/// A path that is missing, or that leads through a file, is no error.
-pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-            Ok(None)
-        }
-        other => other.map(Some),
-    }
+fn local_names(folder: &Path) -> io::Result<Vec<OsString>> {
+    if_present(fs::read_dir(folder))?.into_iter().flatten().map(|entry| Ok(entry?.file_name())).collect()
 }
 
 struct RemoteFile {
@@ -203,27 +246,5 @@ struct RemoteFile {
 impl Source for RemoteFile {
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
         self.store.open_listed(&self.path, &self.listed, wanted)
-    }
-}
-
-impl Source for File {
-    fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
-        Ok(Box::new(FileAt { file: self, offset: wanted.start }))
-    }
-
-    fn file(&self) -> Option<&File> {
-        Some(self)
-    }
-}
-
-/// Reads without moving the file's own position, so that threads can share it.
-struct FileAt<'a> {
-    file: &'a File,
-    offset: u64,
-}
-
-impl Read for FileAt<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read_at(buffer, self.offset).inspect(|count| self.offset += *count as u64)
     }
 }

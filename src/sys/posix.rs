@@ -68,3 +68,7 @@ pub fn memory_limit() -> u64 {
     let (pages, size) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
     (pages as u64).saturating_mul(size as u64)
 }
+
+pub fn is_local_disk(_path: &std::path::Path) -> bool {
+    false
+}

@@ -14,7 +14,8 @@ use tracing_subscriber::registry::LookupSpan;
 
 use super::progress::job_prefix;
 use super::{Flags, say, warn};
-use crate::cli::text::{counted, duration, printable, size};
+use crate::cli::text::{counted, duration, size};
+use crate::messages::show::escaped;
 
 /// With `RUST_LOG`, lines are for developers: they have dates, modules and the times of spans.
 pub fn start(flags: &Flags) {
@@ -48,8 +49,8 @@ pub fn event(job: &JobLabel, event: &Event) {
             info!("{}{phase} phase started, with {}", name(), counted(*tasks as u64, "task"));
         }
         Event::PhaseStarted { phase, .. } => info!("{}{phase} phase started", name()),
-        Event::TaskStarted { attempt, input } => debug!("{} started: {}", task(attempt), printable(input)),
-        Event::Status { attempt, text } => debug!("{} says: {}", task(attempt), printable(text)),
+        Event::TaskStarted { attempt, input } => debug!("{} started: {}", task(attempt), escaped(input)),
+        Event::Status { attempt, text } => debug!("{} says: {}", task(attempt), escaped(text)),
         Event::TaskFinished { attempt, report } => debug!("{} finished: {}", task(attempt), figures(report)),
         Event::TaskFailed { attempt, error, .. } => {
             debug!("{} ended: {}", task(attempt), error.to_string().lines().next().unwrap_or_default());

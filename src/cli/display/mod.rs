@@ -11,14 +11,15 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::Result;
 use crate::messages::counters::Counters;
 use crate::messages::events::{Event, JobLabel, Observer};
-use crate::{Job, Result};
 use progress::Progress;
 pub use screen::{fail, print, say, warn};
 
 use super::lock;
 use super::report::Reporter;
+use crate::job::Settings;
 
 /// A job that ends sooner pays for no thread and no bar.
 const MOMENT: Duration = Duration::from_millis(300);
@@ -64,7 +65,7 @@ impl Display {
     }
 
     /// Refuses a job that uses a file which a report would replace.
-    pub fn admit(&self, job: &Job) -> Result<()> {
+    pub fn admit(&self, job: &Settings) -> Result<()> {
         self.reporter.as_ref().map_or(Ok(()), |reporter| reporter.admit(job))
     }
 

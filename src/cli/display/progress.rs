@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use crate::messages::events::{Attempt, Event, JobLabel, Phase};
 
 use crate::cli::lock;
-use crate::cli::text::{counted, duration, grouped, printable, size};
+use crate::cli::text::{counted, duration, grouped, size};
+use crate::messages::show::escaped;
 
 #[derive(Default)]
 pub struct Progress(Mutex<Vec<(JobLabel, Meter)>>);
@@ -61,7 +62,7 @@ impl Progress {
 
 /// `NAME: `, or nothing for a job that has no name.
 pub fn job_prefix(job: &JobLabel) -> String {
-    if job.name.is_empty() { String::new() } else { format!("{}: ", printable(&job.name)) }
+    if job.name.is_empty() { String::new() } else { format!("{}: ", escaped(&job.name)) }
 }
 
 impl Meter {
@@ -135,7 +136,7 @@ impl Meter {
             None if is_done => format!("took {}", duration(seconds)),
             None => format!("{} so far", duration(seconds)),
         });
-        let status = (!is_done && !self.status.is_empty()).then(|| printable(&self.status));
+        let status = (!is_done && !self.status.is_empty()).then(|| escaped(&self.status));
         Row { title: format!("{}{}", job_prefix(job), self.phase), share, figures, status, is_done }
     }
 }

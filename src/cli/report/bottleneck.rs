@@ -3,7 +3,8 @@
 use crate::messages::events::Phase;
 
 use super::model::{Job, Span, Stage, State, Task};
-use crate::cli::text::{duration, grouped, printable};
+use crate::cli::text::{duration, grouped};
+use crate::messages::show::escaped;
 
 /// Tasks that use a CPU for less of their time are waiting for something.
 const WAITING_BELOW: f64 = 0.25;
@@ -47,7 +48,7 @@ fn skew(job: &Job) -> Option<String> {
     let share = |records| percent(records as f64, total as f64);
     let mut keys = job.hottest_keys.iter();
     let key = keys.find(|hot| hot.partition == largest.partition && hot.records > largest.records / 2);
-    let key = key.map(|hot| format!(", and the key “{}” alone {}", printable(&hot.key), share(hot.records)));
+    let key = key.map(|hot| format!(", and the key “{}” alone {}", escaped(&hot.key), share(hot.records)));
     Some(format!(
         "skew in the reduce phase: partition {} has {} of the records{}",
         largest.partition,
@@ -67,7 +68,7 @@ fn straggler(job: &Job, span: &Span) -> Option<String> {
             span.phase,
             duration(slowest.seconds),
             duration(job.seconds),
-            printable(&slowest.input)
+            escaped(&slowest.input)
         )
     })
 }
@@ -79,7 +80,7 @@ fn busiest(job: &Job, span: &Span) -> String {
     let Some(top) = stages.iter().max_by(|one, other| one.cpu_seconds.total_cmp(&other.cpu_seconds)) else {
         return format!("streamrun's own reading, sorting and writing in {phase}, which starts no process");
     };
-    let name = |stage: &Stage| format!("{} “{}”", stage.stage, printable(&stage.command));
+    let name = |stage: &Stage| format!("{} “{}”", stage.stage, escaped(&stage.command));
     let task_time: f64 = tasks(job, span.phase).map(|task| task.seconds).sum();
     let all_task_time: f64 = job.tasks.iter().map(|task| task.seconds).sum();
     // streamrun's CPU time is known for the whole job only, so the phase gets its tasks' share.

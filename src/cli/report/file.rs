@@ -7,11 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::engine::plan;
-use crate::job::{CommandLine, Settings};
+use crate::job::{Inputs, Settings, list_inputs};
 use crate::messages::error::Context;
-use crate::storage::Stores;
-use crate::{Error, Job, Result};
+use crate::{Error, Result};
 use askama::Template;
 use rustix::fs::{Stat, fstat, stat};
 use tempfile::NamedTempFile;
@@ -49,7 +47,7 @@ impl ReportFile {
         Ok(file)
     }
 
-    pub fn refuse_if_used_by(&self, job: &Job) -> Result<()> {
+    pub fn refuse_if_used_by(&self, job: &Settings) -> Result<()> {
         if self.path.exists() && self.is_among(files_of(job).into_iter().map(stat)) {
             let name = self.name.display();
             return Err(Error::refused(format!("-report {name} would replace a file that the job reads")));
@@ -100,18 +98,18 @@ impl ReportFile {
     }
 }
 
-/// The local files that a job may read. One with mistakes cannot be listed, but its words still count.
-fn files_of(job: &Job) -> Vec<PathBuf> {
-    let commands = job.mapper.iter().chain(&job.combiner).chain(&job.reducer).chain(&job.postmapper);
-    let words = commands.flat_map(CommandLine::words).chain(&job.input).chain(&job.file).chain(&job.conf);
-    let dir = Path::new(job.dir.as_deref().unwrap_or_default());
-    let mut files: Vec<_> = words.map(|word| dir.join(word)).collect();
-    if let Ok(settings) = Settings::of(job) {
-        let inputs =
-            plan::list_inputs(&settings, &Stores::new(settings.properties.iter())).unwrap_or_default();
-        let shipped = settings.shipments.iter().map(|shipment| &shipment.source);
-        let places = inputs.files.iter().map(|file| &file.location).chain(shipped);
-        files.extend(places.filter_map(|place| place.as_local()).map(PathBuf::from));
+/// The local files that a job uses. An input that cannot be listed hides none of the others.
+fn files_of(job: &Settings) -> Vec<PathBuf> {
+    let (stores, mut inputs) = (job.stores(), Inputs::default());
+    for list in &job.job.input {
+        let listed =
+            job.varied(|one| one.job.input = vec![list.clone()]).and_then(|one| list_inputs(&one, &stores));
+        inputs.files.extend(listed.unwrap_or_default().files);
+        inputs.folders.extend(job.paths.locate(list.as_bytes()));
     }
-    files
+    job.files(&inputs, &stores)
+        .iter()
+        .filter_map(|file| file.location.as_local())
+        .map(PathBuf::from)
+        .collect()
 }

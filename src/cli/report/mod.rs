@@ -12,7 +12,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use crate::messages::events::{Event, JobLabel};
-use crate::{Job, Result, sys};
+use crate::{Result, sys};
 use file::ReportFile;
 use model::{Own, Report};
 use nix::unistd::Pid;
@@ -20,6 +20,7 @@ pub use recording::reduced_records;
 use recording::{Recording, own_cpu_seconds};
 
 use super::lock;
+use crate::job::Settings;
 
 /// Gathers events, and writes the files at the end.
 pub struct Reporter {
@@ -43,7 +44,7 @@ impl Reporter {
     }
 
     /// Refuses a job that uses one of the files. Then none is written, not even to tell of the refusal.
-    pub fn admit(&self, job: &Job) -> Result<()> {
+    pub fn admit(&self, job: &Settings) -> Result<()> {
         let mut files = lock(&self.files);
         files.iter().try_for_each(|file| file.refuse_if_used_by(job)).inspect_err(|_| files.clear())
     }

@@ -6,7 +6,8 @@ use askama::Template;
 
 use super::model::{Job, Partition, Report, Task};
 use super::timeline::Timeline;
-use crate::cli::text::{counted, duration, grouped, printable, size};
+use crate::cli::text::{counted, duration, grouped, size};
+use crate::messages::show::escaped;
 
 const SLOWEST_TASKS: usize = 5;
 const LISTED_PARTITIONS: usize = 16;
@@ -43,7 +44,7 @@ impl Page<'_> {
     }
 
     fn text(&self, text: &str) -> String {
-        printable(text)
+        escaped(text)
     }
 
     /// A width or an offset, for a style.
@@ -62,7 +63,7 @@ impl Page<'_> {
 
 impl Job {
     fn title(&self) -> String {
-        printable(if self.name.is_empty() { &self.id } else { &self.name })
+        escaped(if self.name.is_empty() { &self.id } else { &self.name })
     }
 
     fn timeline(&self) -> Timeline {

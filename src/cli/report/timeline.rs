@@ -3,7 +3,8 @@
 use crate::messages::events::Phase;
 
 use super::model::{Job, State, Task};
-use crate::cli::text::{counted, duration, printable};
+use crate::cli::text::{counted, duration};
+use crate::messages::show::escaped;
 
 /// Neighbours in a lane share a block until it is this share of the width.
 const NARROWEST: f64 = 1.0 / 200.0;
@@ -84,7 +85,7 @@ fn title(first: &Task, count: usize, seconds: f64) -> String {
     let Task { phase, task, state, input, .. } = first;
     let (took, state) = (duration(seconds), state.name());
     match count {
-        1 => format!("{phase} task {task} {state} after {took}: {}", printable(input)),
+        1 => format!("{phase} task {task} {state} after {took}: {}", escaped(input)),
         _ => format!("{} from {phase} task {task} on {state} in {took}", counted(count as u64, "task")),
     }
 }

@@ -6,17 +6,17 @@ use memchr::memmem;
 
 use super::{Evidence, Finding, Naming, Recorder, Search, explain};
 use crate::engine::task::Task;
-use crate::format::kind::quoted;
 use crate::format::record::RecordSink;
 use crate::job::{Chain, Decoding, Partitioner, Settings};
 use crate::messages::error::{Error, Result, StageFailure};
-use crate::stage::{Feed, Stages};
+use crate::messages::show::quoted;
+use crate::stage::{Feed, StageEnv};
 
 /// A larger group is searched too, for a shorter way to repeat the failure.
 const FEW_RECORDS: u64 = 20;
 
 /// Explains `error`, which came of running `chain` on the sorted records that `feed` gives.
-pub fn by_key(task: &Task<'_>, stages: &Stages<'_>, chain: &Chain, error: Error, feed: Feed<'_>) -> Error {
+pub fn by_key(task: &Task<'_>, stages: &StageEnv<'_>, chain: &Chain, error: Error, feed: Feed<'_>) -> Error {
     explain(task, chain, "key", error, |failure| {
         let separator = field_separator(&task.job.settings);
         let mut grouper = Grouper { recorder: Recorder::new()?, separator, group: None };

@@ -9,7 +9,7 @@ mod verdict;
 pub use evidence::{Evidence, Recorder};
 pub use keys::by_key;
 pub use search::{Finding, Search};
-pub use verdict::{Naming, shown};
+pub use verdict::Naming;
 
 use crate::engine::task::Task;
 use crate::job::Chain;
@@ -18,8 +18,8 @@ use crate::messages::error::{Ending, Error, Result, StageFailure};
 /// The failure in `error`, if it is of a link of `chain` and some input may have caused it.
 pub fn suspect<'e>(chain: &Chain, error: &'e Error) -> Option<&'e StageFailure> {
     let Error::Stage(failure) = error else { return None };
-    let has_run = !matches!(failure.ending, Ending::NotStarted(_));
-    (has_run && chain.links.iter().any(|link| link.stage == failure.stage)).then_some(failure)
+    let is_open = failure.diagnosis.is_none() && !matches!(failure.ending, Ending::NotStarted(_));
+    (is_open && chain.links.iter().any(|link| link.stage == failure.stage)).then_some(failure)
 }
 
 /// A search waits for this, since a failure that a retry cures has no input to blame.

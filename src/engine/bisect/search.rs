@@ -13,7 +13,7 @@ use crate::format::lines::Lines;
 use crate::format::record::RecordSink;
 use crate::job::Chain;
 use crate::messages::error::{Ending, Error, Result, StageFailure};
-use crate::stage::Stages;
+use crate::stage::StageEnv;
 use crate::storage::{Location, remove_all};
 
 /// A culprit must fail this often in a row, so that a stage that fails at random seldom frames one.
@@ -41,7 +41,7 @@ pub enum Finding {
 
 pub struct Search<'a> {
     pub(super) task: &'a Task<'a>,
-    pub(super) stages: &'a Stages<'a>,
+    pub(super) stages: &'a StageEnv<'a>,
     pub(super) chain: &'a Chain,
     pub(super) evidence: &'a Evidence,
     pub(super) original: &'a StageFailure,
@@ -58,7 +58,7 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     pub fn new(
         task: &'a Task<'a>,
-        stages: &'a Stages<'a>,
+        stages: &'a StageEnv<'a>,
         chain: &'a Chain,
         evidence: &'a Evidence,
         original: &'a StageFailure,

@@ -2,9 +2,7 @@
 
 use super::{Finding, Search};
 use crate::format::record::RecordSink;
-use crate::messages::error::{Error, Result};
-
-const SHOWN_CHARACTERS: usize = 500;
+use crate::messages::error::{Diagnosis, Error, Result, StageFailure};
 
 /// How the units of a search are shown.
 pub struct Naming<'a> {
@@ -23,11 +21,11 @@ impl Search<'_> {
     ) -> Result<Error> {
         let (failure, input, summary) = match finding {
             Finding::NotAgain => {
-                return Ok(Error::refused(format!(
-                    "{}\n  {label}: the failure did not happen again reliably on the same input, so no {noun} is to \
-                     blame; look for a cause in time, chance, memory or other files",
-                    self.original
-                )));
+                let summary = format!(
+                    "{label}: the failure did not happen again reliably on the same input, so no {noun} is to blame; \
+                     look for a cause in time, chance, memory or other files"
+                );
+                return Ok(diagnosed(self.original, Diagnosis { summary, ..Diagnosis::default() }));
             }
             Finding::OnNothing => {
                 (self.original, &Vec::new(), format!("it fails on empty input too, so no {noun} is to blame"))
@@ -64,38 +62,23 @@ impl Search<'_> {
         let is_one_key = lines.len() > 1 && lines.first() == lines.last();
         let summary = if is_one_key { format!("this {noun} breaks it") } else { summary };
         lines.truncate(if is_one_key { 1 } else { lines.len() });
-        let mut text = format!("{failure}\n  {label}: {summary}");
-        text.extend(lines.iter().map(|line| format!("\n    {line}")));
-
+        let mut diagnosis =
+            Diagnosis { summary: format!("{label}: {summary}"), culprits: lines, ..Diagnosis::default() };
         let evidence = self.evidence;
         let overflow = format!("_bisect-{}.in", self.task.attempt.id(&self.task.job.events.label.id));
         let mut feed = |sink: &mut dyn RecordSink| evidence.replay(input, sink);
         match self.stages.replay(self.chain, &failure.stage, evidence.schema, &mut feed, &overflow) {
             Ok(Some(replay)) => {
-                text.extend(replay.saved.map(|file| {
-                    format!(
-                        "\n  that input is too long to show, so it is in {}, for you to remove",
-                        file.display()
-                    )
-                }));
-                text.push_str(&format!("\n  to reproduce it:\n    {}", replay.command));
+                diagnosis.saved_input = replay.saved.map(|file| file.display().to_string());
+                diagnosis.reproduction = Some(replay.command);
             }
             Ok(None) => {}
-            Err(error) => text.push_str(&format!("\n  there is no command to reproduce it: {error}")),
+            Err(error) => diagnosis.culprits.push(format!("there is no command to reproduce it: {error}")),
         }
-        Ok(Error::refused(text))
+        Ok(diagnosed(failure, diagnosis))
     }
 }
 
-/// A user's bytes as one line that is safe on a terminal.
-pub fn shown(bytes: &[u8]) -> String {
-    let mut pieces = bytes.utf8_chunks().flat_map(|chunk| {
-        let letters = chunk.valid().chars().map(|letter| match letter.is_control() && letter != '\t' {
-            true => letter.escape_default().to_string(),
-            false => letter.to_string(),
-        });
-        letters.chain(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")))
-    });
-    let text: String = pieces.by_ref().take(SHOWN_CHARACTERS).collect();
-    if pieces.next().is_some() { format!("{text}...") } else { text }
+fn diagnosed(failure: &StageFailure, diagnosis: Diagnosis) -> Error {
+    StageFailure { diagnosis: Some(diagnosis), ..failure.clone() }.into()
 }

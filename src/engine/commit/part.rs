@@ -92,7 +92,7 @@ impl Destination<'_> {
         let shown = Path::new(&output).join(path.strip_prefix(self.folder).unwrap_or(path));
         let file = File::options().append(true).create_new(!append).open(path);
         let file = file.context(|| format!("cannot write {}", shown.display()))?;
-        Ok(PartFile { file, shown, unsynced: (self.settings.syncs_output == Some(true)).then_some(0) })
+        Ok(PartFile { file, shown, unsynced: self.settings.syncs_output.then_some(0) })
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::overwrite;
 use super::part::is_part;
 use super::publish::{STAGED, publish};
-use crate::engine::plan::Inputs;
+use crate::job::Inputs;
 use crate::job::Settings;
 use crate::messages::error::{Context, Error, Result};
 use crate::storage::remote::Upload;
@@ -38,7 +38,6 @@ pub struct Staging {
     /// The name of each accepted file, with a digest if it is a side file that another task may write too.
     accepted: Mutex<HashMap<PathBuf, Option<blake3::Hash>>>,
     skipped: Mutex<BTreeSet<PathBuf>>,
-    begun: Instant,
 }
 
 impl Staging {
@@ -53,9 +52,8 @@ impl Staging {
             }
             (None, _) => Ok(()),
             (Some(_), _) if !settings.job.overwrite => Err(exists(&shown)),
-            (Some(found), path) => {
-                let real = path.map(Path::canonicalize).transpose()?.map(Location::local);
-                overwrite::check(real.as_ref().unwrap_or(output), settings, inputs)?;
+            (Some(found), _) => {
+                overwrite::check(output, settings, inputs, stores)?;
                 let is_file = || {
                     Error::refused(format!(
                         "the output {shown} exists and is a file; -overwrite replaces only a folder"
@@ -87,14 +85,7 @@ impl Staging {
                 (Target::Local(path), dir)
             }
         };
-        Ok(Self {
-            target,
-            shown,
-            dir,
-            accepted: Mutex::default(),
-            skipped: Mutex::default(),
-            begun: Instant::now(),
-        })
+        Ok(Self { target, shown, dir, accepted: Mutex::default(), skipped: Mutex::default() })
     }
 
     /// Where attempts may make their folders. It is on the same file system as a local output.
@@ -175,7 +166,7 @@ impl Staging {
         let published = match self.target {
             Target::Stdout => Ok(()),
             Target::Remote(upload) => upload.commit(settings.marks_success),
-            Target::Local(path) => publish(&self.dir, &path, settings, self.begun.elapsed()),
+            Target::Local(path) => publish(&self.dir, &path, settings),
         };
         match published {
             Err(error)

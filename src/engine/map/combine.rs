@@ -14,23 +14,23 @@ use crate::format::lines::FieldCut;
 use crate::format::record::{Discard, RecordSink};
 use crate::job::{Chain, Decoding, Encoding};
 use crate::messages::error::Result;
-use crate::stage::Stages;
+use crate::stage::StageEnv;
 
 pub fn run(
     task: &Task<'_>,
-    stages: &Stages<'_>,
+    stages: &StageEnv<'_>,
     chain: &Chain,
     buffer: &SortBuffer,
     sink: PartSink<'_>,
 ) -> Result<u64> {
-    let is_partial = task.job.settings.job.variation.combine_partly;
-    if is_partial {
-        partly::divide(buffer, sink, &mut Discard)?;
+    let uncombined = task.job.settings.variation.uncombined;
+    if let Some(end) = uncombined {
+        partly::divide(buffer, end, sink, &mut Discard)?;
     }
     let mut feed = |combiner: &mut dyn RecordSink| {
         let mut records = 0;
-        if is_partial {
-            return Ok(partly::divide(buffer, &mut Discard, combiner).map(|()| records)?);
+        if let Some(end) = uncombined {
+            return Ok(partly::divide(buffer, end, &mut Discard, combiner).map(|()| records)?);
         }
         for (_, sorted) in buffer.partitions() {
             for record in sorted {

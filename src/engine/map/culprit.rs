@@ -3,17 +3,18 @@
 use std::sync::Mutex;
 
 use super::feed::{self, read_piece};
-use crate::engine::bisect::{self, Evidence, Naming, Recorder, Search, shown};
+use crate::engine::bisect::{self, Evidence, Naming, Recorder, Search};
 use crate::engine::plan::{Piece, Split};
 use crate::engine::task::Task;
 use crate::format::input::InputFormat;
 use crate::format::kind::Kind;
 use crate::format::record::Discard;
 use crate::messages::error::{Error, Result};
-use crate::stage::Stages;
+use crate::messages::show;
+use crate::stage::StageEnv;
 
 /// Explains the failure of the mapper of `split`.
-pub fn explain(task: &Task<'_>, split: &Split, stages: &Stages<'_>, error: Error) -> Error {
+pub fn explain(task: &Task<'_>, split: &Split, stages: &StageEnv<'_>, error: Error) -> Error {
     let chain = &task.job.settings.map;
     bisect::explain(task, chain, "line", error, |failure| {
         let lines = SplitLines::read(task, split, stages)?;
@@ -29,14 +30,14 @@ pub fn explain(task: &Task<'_>, split: &Split, stages: &Stages<'_>, error: Error
 pub struct SplitLines<'a> {
     task: &'a Task<'a>,
     split: &'a Split,
-    stages: &'a Stages<'a>,
+    stages: &'a StageEnv<'a>,
     /// How many records each piece has.
     counts: Vec<u64>,
     pub evidence: Evidence,
 }
 
 impl<'a> SplitLines<'a> {
-    pub fn read(task: &'a Task<'a>, split: &'a Split, stages: &'a Stages<'a>) -> Result<Self> {
+    pub fn read(task: &'a Task<'a>, split: &'a Split, stages: &'a StageEnv<'a>) -> Result<Self> {
         let (job, tally) = (task.job, Mutex::default());
         let mut recorder = Recorder::new()?;
         let counts =
@@ -62,7 +63,7 @@ impl<'a> SplitLines<'a> {
         };
         let reader = &job.settings.reader;
         let (file, number) = (file.show(&job.settings.paths), reader.skip_header + before + within + 1);
-        let text = shown(&self.text(line)?);
+        let text = show::line(&self.text(line)?);
         Ok(match reader.format {
             _ if reader.skip_from_length.is_some() => {
                 format!("{file}, record {number} of those short enough: {text}")

@@ -11,13 +11,13 @@ use crate::format::kind::Schema;
 use crate::format::record::RecordSink;
 use crate::format::source::Source;
 use crate::messages::error::{Context, Error, Result};
-use crate::stage::Stages;
+use crate::stage::StageEnv;
 
 /// Passes on the records of one piece, and returns how many there were.
 pub fn read_piece(
     job: &JobContext,
     piece: &Piece,
-    stages: &Stages<'_>,
+    stages: &StageEnv<'_>,
     sink: &mut dyn RecordSink,
 ) -> Result<u64> {
     let read = |sink| {
@@ -55,7 +55,7 @@ pub fn schema(job: &JobContext, split: &Split) -> Result<Schema> {
 /// Reports progress as stored bytes are read.
 struct Metered<'a, T> {
     source: T,
-    stages: &'a Stages<'a>,
+    stages: &'a StageEnv<'a>,
 }
 
 impl Source for Metered<'_, &(dyn Source + Send)> {

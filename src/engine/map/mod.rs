@@ -22,7 +22,7 @@ use crate::engine::task::{Task, TaskOutcome};
 use crate::format::record::RecordSink;
 use crate::job::Partitioner;
 use crate::messages::error::{Context, Result};
-use crate::stage::Stages;
+use crate::stage::StageEnv;
 
 pub fn run(task: &Task<'_>, splits: &[Split]) -> Result<TaskOutcome> {
     let settings = &task.job.settings;
@@ -66,7 +66,7 @@ fn write_part(task: &Task<'_>, split: &Split, bad: &[u64]) -> Result<TaskOutcome
 }
 
 /// The combiner runs in `shared`, since its input may come from several splits.
-fn sort_output(task: &Task<'_>, splits: &[Split], bad: &[u64], shared: &Stages<'_>) -> Result<TaskOutcome> {
+fn sort_output(task: &Task<'_>, splits: &[Split], bad: &[u64], shared: &StageEnv<'_>) -> Result<TaskOutcome> {
     let settings = &task.job.settings;
     let maker = RunMaker::new(task, shared);
     let (runs, sample) = thread::scope(|scope| {
@@ -92,7 +92,7 @@ fn map_split(
     task: &Task<'_>,
     split: &Split,
     bad: &[u64],
-    stages: &Stages<'_>,
+    stages: &StageEnv<'_>,
     sink: &mut (dyn RecordSink + Send),
 ) -> Result<u64> {
     let job = task.job;
@@ -115,7 +115,7 @@ fn map_split(
     Ok(records)
 }
 
-pub fn stages_for<'a>(task: &'a Task<'_>, split: &Split) -> Stages<'a> {
+pub fn stages_for<'a>(task: &'a Task<'_>, split: &Split) -> StageEnv<'a> {
     let mut stages = task.stages(split.index, split.show(&task.job.settings.paths));
     if let Some(piece) = split.pieces.first() {
         stages.export([

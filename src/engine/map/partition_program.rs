@@ -8,14 +8,14 @@ use crate::engine::task::Task;
 use crate::format::record::{RecordSink, malformed};
 use crate::job::Chain;
 use crate::messages::error::Result;
-use crate::stage::Stages;
+use crate::stage::StageEnv;
 
 const BLOCK: usize = 128 << 10;
 
 /// The records wait in a file, since the program may read them all before it prints anything.
 pub fn run(
     task: &Task<'_>,
-    stages: &Stages<'_>,
+    stages: &StageEnv<'_>,
     chain: &Chain,
     sorter: &mut Sorter<'_>,
     produce: impl FnOnce(PartSink<'_>) -> Result<u64>,

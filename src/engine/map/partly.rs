@@ -4,10 +4,12 @@ use std::io;
 
 use crate::engine::shuffle::SortBuffer;
 use crate::format::record::RecordSink;
+use crate::job::GroupEnd;
 
-/// Sends the first value of each key that has several to `past`, and all other records to `combiner`.
+/// Sends the value at one `end` of each key that has several to `past`, and all other records to `combiner`.
 pub fn divide(
     buffer: &SortBuffer,
+    end: GroupEnd,
     past: &mut dyn RecordSink,
     combiner: &mut dyn RecordSink,
 ) -> io::Result<()> {
@@ -15,8 +17,10 @@ pub fn divide(
     let mut last_key = None;
     while let Some(record) = records.next() {
         let (key, value) = (record.key(), record.value());
-        let has_more = record.count() > 1 || records.peek().is_some_and(|next| next.key() == key);
-        let goes_past = last_key.replace(key) != Some(key) && has_more;
+        let is_first = last_key.replace(key) != Some(key);
+        let is_last = records.peek().is_none_or(|next| next.key() != key);
+        let is_alone = is_first && is_last && record.count() == 1;
+        let goes_past = !is_alone && if end == GroupEnd::First { is_first } else { is_last };
         if goes_past {
             past.record(key, value)?;
         }

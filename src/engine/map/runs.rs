@@ -12,13 +12,13 @@ use crate::engine::task::Task;
 use crate::format::kind::{Kind, Schema};
 use crate::job::Partitioner;
 use crate::messages::error::Result;
-use crate::stage::Stages;
+use crate::stage::StageEnv;
 use crate::sys::sync::join;
 
 /// Sorts what `produce` gives to its sink, by way of the partitioner program if there is one.
 pub fn sort_into(
     task: &Task<'_>,
-    stages: &Stages<'_>,
+    stages: &StageEnv<'_>,
     sorter: &mut Sorter<'_>,
     produce: impl FnOnce(PartSink<'_>) -> Result<u64>,
 ) -> Result<u64> {
@@ -30,7 +30,7 @@ pub fn sort_into(
 
 pub struct RunMaker<'a> {
     task: &'a Task<'a>,
-    stages: &'a Stages<'a>,
+    stages: &'a StageEnv<'a>,
     schema: Schema,
     keying: Keying<'a>,
     buffer_size: BufferSize,
@@ -39,7 +39,7 @@ pub struct RunMaker<'a> {
 }
 
 impl<'a> RunMaker<'a> {
-    pub fn new(task: &'a Task<'a>, stages: &'a Stages<'a>) -> Self {
+    pub fn new(task: &'a Task<'a>, stages: &'a StageEnv<'a>) -> Self {
         let (settings, schema) = (&task.job.settings, task.job.map_output_schema());
         let keying = Keying::new(settings, schema.key);
         let most = task.job.budget.sort_buffer(settings.combine.is_some());
@@ -85,7 +85,7 @@ impl<'a> RunMaker<'a> {
         if let Some(first) = buffer.records().next() {
             self.first_key.get_or_init(|| first.key().iter().copied().take(80).collect());
         }
-        self.combine_and_store(buffer, self.task.job.settings.job.variation.combiner_rounds.unwrap_or(1))
+        self.combine_and_store(buffer, self.task.job.settings.variation.combiner_rounds.unwrap_or(1))
     }
 
     /// The combiner sees all partitions in one go, so it starts once per buffer however many reducers there
@@ -97,7 +97,7 @@ impl<'a> RunMaker<'a> {
             return Ok(runs);
         }
         self.stages.check_cancelled()?;
-        buffer.sort(job.settings.job.variation.reverse_values);
+        buffer.sort();
         match job.settings.combine.as_ref().filter(|_| rounds > 0) {
             None => {
                 let run = job.runs.store(buffer)?;

@@ -16,7 +16,7 @@ use crate::job::Settings;
 use crate::messages::counters::{Counters, FRAMEWORK};
 use crate::messages::error::{Context, Error, Result, StageFailure};
 use crate::messages::events::Event;
-use crate::stage::Tally;
+use crate::stage::AttemptStats;
 use crate::storage::remove_all;
 use crate::sys::sync::lock;
 
@@ -50,7 +50,7 @@ pub fn set_aside(task: &Task<'_>, split: &Split, failure: &StageFailure, limit: 
         next = search.next(unit + 1, (unit - bad.last().unwrap_or(&0)).max(1))?;
         bad.push(unit);
     }
-    *lock(&task.tally) = Tally::default();
+    *lock(&task.tally) = AttemptStats::default();
     task.count(SKIPPED, bad.len() as u64);
     save(task, split, &lines, &bad).context(|| "cannot save the skipped lines".into())?;
     stages.emit(Event::Warning(

@@ -8,18 +8,18 @@ use std::sync::Mutex;
 use groups::Groups;
 
 use crate::engine::bisect;
-use crate::engine::shuffle::{KeyRange, Merger, Segment, with_merger};
+use crate::engine::shuffle::{KeyInterval, Merger, Segment, with_merger};
 use crate::engine::task::{Task, TaskOutcome};
 use crate::format::record::{Discard, RecordSink};
 use crate::messages::error::Result;
-use crate::stage::Stages;
+use crate::stage::StageEnv;
 
 const EMPTY_PARTITION: &str = "this partition has no records, and a reducer must take empty input too";
 /// Progress is reported after this many records or bytes.
 const PROGRESS_RECORDS: u64 = 1 << 16;
 const PROGRESS_BYTES: u64 = 4 << 20;
 
-pub fn run(task: &Task<'_>, segments: &[Segment], keys: &KeyRange, input: String) -> Result<TaskOutcome> {
+pub fn run(task: &Task<'_>, segments: &[Segment], keys: &KeyInterval, input: String) -> Result<TaskOutcome> {
     let job = task.job;
     let (chain, schema) = (&job.settings.reduce, job.map_output_schema());
     let stages = task.stages(task.attempt.task, input);
@@ -33,8 +33,7 @@ pub fn run(task: &Task<'_>, segments: &[Segment], keys: &KeyRange, input: String
         |merger| {
             task.destination().write(chain.output(schema), |part| {
                 if merger.peek().is_some() {
-                    let mut feed = |reducer: &mut dyn RecordSink| match job.settings.job.variation.value_order
-                    {
+                    let mut feed = |reducer: &mut dyn RecordSink| match job.settings.variation.value_order {
                         None => feed(merger, &mut groups, &stages, reducer),
                         Some(order) => reorder::feed(merger, order, reducer),
                     };
@@ -70,8 +69,8 @@ pub fn run(task: &Task<'_>, segments: &[Segment], keys: &KeyRange, input: String
 fn feed_again(
     task: &Task<'_>,
     segments: &[Segment],
-    keys: &KeyRange,
-    stages: &Stages<'_>,
+    keys: &KeyInterval,
+    stages: &StageEnv<'_>,
     sink: &mut dyn RecordSink,
 ) -> Result<u64> {
     let tally = Mutex::default();
@@ -89,7 +88,7 @@ fn feed_again(
 fn feed(
     merger: &mut Merger,
     groups: &mut Groups,
-    stages: &Stages<'_>,
+    stages: &StageEnv<'_>,
     reducer: &mut dyn RecordSink,
 ) -> Result<u64> {
     let (mut reported_records, mut reported_bytes) = (0, 0);

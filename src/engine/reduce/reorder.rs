@@ -26,6 +26,7 @@ pub fn feed(merger: &mut Merger, order: ValueOrder, reducer: &mut dyn RecordSink
         }
         let mut group: Vec<_> = spans.into_iter().map(|(key, value)| (&bytes[value], &bytes[key])).collect();
         match order {
+            ValueOrder::Reversed => group.reverse(),
             ValueOrder::Ascending => group.sort_unstable(),
             ValueOrder::Descending => group.sort_unstable_by(|one, other| other.cmp(one)),
             ValueOrder::Shuffled { .. } => random.shuffle(&mut group),

@@ -254,8 +254,8 @@ impl SortBuffer {
         self.table = larger;
     }
 
-    pub fn sort(&mut self, reverse_ties: bool) {
-        self.starts = sort::sort(&mut self.entries, &self.arena, self.partitioning, reverse_ties);
+    pub fn sort(&mut self) {
+        self.starts = sort::sort(&mut self.entries, &self.arena, self.partitioning);
     }
 
     /// After `sort`: each partition that has records, and those records in order.

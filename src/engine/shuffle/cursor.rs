@@ -8,7 +8,7 @@ use std::sync::mpsc::Receiver;
 use bytes::Bytes;
 
 use super::layout::{Header, LONG_HEADER, Record};
-use super::run::{Place, Segment};
+use super::run::{RunStorage, Segment};
 use crate::format::record::malformed;
 use crate::messages::error::{Context, Result};
 use crate::sys::prefetch;
@@ -35,7 +35,7 @@ impl Cursor {
     /// A cursor before the first record.
     pub fn new(segment: Segment, block_size: usize) -> Self {
         match &segment.place {
-            Place::Memory(bytes) => Self::of(
+            RunStorage::Memory(bytes) => Self::of(
                 bytes.slice(segment.range.start as usize..segment.range.end as usize),
                 Supply::Exhausted,
             ),
@@ -107,13 +107,13 @@ impl Cursor {
     }
 }
 
-fn read_at(place: &Place, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+fn read_at(place: &RunStorage, buffer: &mut [u8], offset: u64) -> io::Result<()> {
     match place {
-        Place::Scratch(file) => file.read_exact_at(buffer, offset),
+        RunStorage::Scratch(file) => file.read_exact_at(buffer, offset),
         // Opened each time, since a reducer may read more files than it can keep open.
-        Place::Shared(path) => File::open(path)
+        RunStorage::Shared(path) => File::open(path)
             .and_then(|file| file.read_exact_at(buffer, offset))
             .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))),
-        Place::Memory(_) => Err(io::ErrorKind::Unsupported.into()),
+        RunStorage::Memory(_) => Err(io::ErrorKind::Unsupported.into()),
     }
 }

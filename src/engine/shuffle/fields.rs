@@ -5,7 +5,7 @@ use std::ops::Range;
 use wide::u8x16;
 
 use super::layout::Padded;
-use crate::job::{KeyRange, KeySpec};
+use crate::job::{KeyField, KeySpec};
 
 const SHORT: usize = 32;
 
@@ -43,7 +43,7 @@ impl<'a> Fields<'a> {
     }
 
     #[inline(always)]
-    pub fn select(&self, range: &KeyRange) -> Option<Padded<'a>> {
+    pub fn select(&self, range: &KeyField) -> Option<Padded<'a>> {
         let Range { start, end } = match self.separators {
             Some(bits) => range.locate(self.key.length, 1, |from| {
                 (bits >> from != 0).then(|| from + (bits >> from).trailing_zeros() as usize)

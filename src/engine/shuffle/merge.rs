@@ -25,7 +25,7 @@ const EQUAL: Code = 0;
 
 /// Sort keys from `from` up to, but not including, `to`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct KeyRange {
+pub struct KeyInterval {
     pub from: Vec<u8>,
     pub to: Option<Vec<u8>>,
 }
@@ -76,7 +76,7 @@ fn first_difference(record: Record<'_>, other: &[u8], length: usize, from: usize
 
 impl Merger {
     /// Merges the records of `cursors` whose keys are in `keys`.
-    pub fn new(mut cursors: Vec<Cursor>, keys: &KeyRange) -> Result<Self> {
+    pub fn new(mut cursors: Vec<Cursor>, keys: &KeyInterval) -> Result<Self> {
         let count = cursors.len();
         let mut winners = vec![Player { code: EXHAUSTED, segment: 0 }; 2 * count.max(1)];
         for (segment, cursor) in cursors.iter_mut().enumerate() {

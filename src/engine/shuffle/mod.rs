@@ -23,7 +23,7 @@ pub use budget::Budget;
 pub use buffer::{BufferSize, SortBuffer};
 pub use cursor::Cursor;
 pub use layout::Record;
-pub use merge::{KeyRange, Merger};
+pub use merge::{KeyInterval, Merger};
 pub use passes::with_merger;
 pub use run::{Run, Segment};
 pub use sample::Sample;

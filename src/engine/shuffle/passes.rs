@@ -5,8 +5,8 @@ use std::thread;
 
 use bytes::{Bytes, BytesMut};
 
-use super::run::Place;
-use super::{Cursor, KeyRange, Merger, Segment, Spool};
+use super::run::RunStorage;
+use super::{Cursor, KeyInterval, Merger, Segment, Spool};
 use crate::messages::error::{Error, Result};
 
 const SMALLEST_BLOCK: usize = 16 << 10;
@@ -17,7 +17,7 @@ const WORTH_A_THREAD: u64 = 4 << 20;
 /// The least memory that a cursor over `segment` needs.
 fn need(segment: &Segment) -> usize {
     match segment.place {
-        Place::Memory(_) => 0,
+        RunStorage::Memory(_) => 0,
         _ => segment.longest_record.max(SMALLEST_BLOCK).min(segment.length() as usize),
     }
 }
@@ -31,7 +31,7 @@ fn cursors(segments: Vec<Segment>, memory: usize) -> Vec<Cursor> {
 /// earlier segments come first. `check` is called now and then during any extra passes, and may stop them.
 pub fn with_merger<T>(
     mut segments: Vec<Segment>,
-    keys: &KeyRange,
+    keys: &KeyInterval,
     memory: usize,
     threads: usize,
     check: &dyn Fn() -> Result<()>,
@@ -59,11 +59,11 @@ pub fn with_merger<T>(
             });
             Cursor::receiving(receiver)
         });
-        consume(&mut Merger::new(merged.collect(), &KeyRange::default())?)
+        consume(&mut Merger::new(merged.collect(), &KeyInterval::default())?)
     })
 }
 
-fn send_merged(cursors: Vec<Cursor>, keys: &KeyRange, sender: &SyncSender<Result<Bytes>>) -> Result<()> {
+fn send_merged(cursors: Vec<Cursor>, keys: &KeyInterval, sender: &SyncSender<Result<Bytes>>) -> Result<()> {
     let mut merger = Merger::new(cursors, keys)?;
     while merger.peek().is_some() {
         let mut block = BytesMut::with_capacity(LARGEST_BLOCK + 1024);
@@ -79,7 +79,7 @@ fn send_merged(cursors: Vec<Cursor>, keys: &KeyRange, sender: &SyncSender<Result
 /// Merges neighbours only, which keeps equal keys in order, and no more of them than it must.
 fn extra_pass(
     segments: Vec<Segment>,
-    keys: &KeyRange,
+    keys: &KeyInterval,
     memory: usize,
     check: &dyn Fn() -> Result<()>,
 ) -> Result<Vec<Segment>> {

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::KeyRange;
+use super::KeyInterval;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Place {
+pub enum RunStorage {
     /// A file that other hosts can open.
     Shared(OsString),
     #[serde(skip)]
@@ -23,7 +23,7 @@ pub enum Place {
 /// Records sorted by partition, and then by key. All offsets are within `place`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
-    pub(super) place: Place,
+    pub(super) place: RunStorage,
     /// Where each partition that has records starts.
     pub(super) starts: Vec<(u32, u64)>,
     pub(super) end: u64,
@@ -35,14 +35,14 @@ pub struct Run {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Segment {
-    pub(super) place: Place,
+    pub(super) place: RunStorage,
     pub(super) range: Range<u64>,
     pub(super) longest_record: usize,
 }
 
 impl Run {
     pub fn is_in_memory(&self) -> bool {
-        matches!(self.place, Place::Memory(_))
+        matches!(self.place, RunStorage::Memory(_))
     }
 
     pub fn partition(&self, partition: u32) -> Option<Segment> {
@@ -51,7 +51,7 @@ impl Run {
     }
 
     /// A segment that holds all keys in `keys`, and a few on either side.
-    pub fn around(&self, keys: &KeyRange) -> Option<Segment> {
+    pub fn around(&self, keys: &KeyInterval) -> Option<Segment> {
         let marks_below = |bound: &[u8]| self.marks.partition_point(|(_, key)| key.as_slice() < bound);
         let start = self.marks.get(marks_below(&keys.from).saturating_sub(1))?.0;
         let beyond = keys.to.as_ref().and_then(|to| self.marks.get(marks_below(to)));

@@ -48,12 +48,7 @@ impl Partitioning {
 }
 
 /// Sorts `entries`, and returns each partition that has any with the index of its first.
-pub fn sort(
-    entries: &mut [Entry],
-    arena: &[u8],
-    partitioning: Partitioning,
-    reverse_ties: bool,
-) -> Vec<(u32, usize)> {
+pub fn sort(entries: &mut [Entry], arena: &[u8], partitioning: Partitioning) -> Vec<(u32, usize)> {
     entries.sort_unstable();
     let mut starts = Vec::new();
     let mut at = 0;
@@ -80,8 +75,6 @@ pub fn sort(
                     // The rest of the range waits, so that the group is finished while its records are in cache.
                     pending.extend([(end..range.end, depth, width), (start..end, covered, WIDTH)]);
                     break;
-                } else if reverse_ties {
-                    entries[start..end].reverse();
                 }
             }
             start = end;

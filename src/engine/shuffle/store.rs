@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::budget::Reservation;
 use super::layout::{LONG_HEADER, Lengths, Record, copy_loosely};
-use super::run::Place;
+use super::run::RunStorage;
 use super::sample::LONGEST_BOUNDARY;
 use super::{Budget, Run, Segment, SortBuffer};
 use crate::format::record::RecordSink;
@@ -71,7 +71,7 @@ impl RunStore {
                 copy_loosely(record.bytes, &mut bytes[at as usize..], record.header.total());
                 Ok(())
             })?;
-            run.place = Place::Memory(Bytes::from_owner(Retained { bytes, _reservation: reservation }));
+            run.place = RunStorage::Memory(Bytes::from_owner(Retained { bytes, _reservation: reservation }));
             return Ok(run);
         }
         let idle = lock(&self.idle).pop();
@@ -116,7 +116,7 @@ impl RunStore {
                 records += record.count();
             }
         }
-        Ok(Run { place: Place::Memory(Bytes::new()), starts, end, marks, longest_record, records })
+        Ok(Run { place: RunStorage::Memory(Bytes::new()), starts, end, marks, longest_record, records })
     }
 }
 
@@ -187,7 +187,7 @@ impl Spool {
         let place = self
             .path
             .clone()
-            .map_or_else(|| Place::Scratch(self.file.clone()), |path| Place::Shared(path.into()));
+            .map_or_else(|| RunStorage::Scratch(self.file.clone()), |path| RunStorage::Shared(path.into()));
         let range = std::mem::replace(&mut self.taken, self.written)..self.written;
         Ok(Segment { place, range, longest_record: std::mem::take(&mut self.longest_record) })
     }

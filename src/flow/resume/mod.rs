@@ -5,23 +5,23 @@ mod store;
 
 use std::fs;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use fingerprint::{Fingerprint, list_output};
 pub(super) use store::scratch_path;
 use store::{Record, Records, lock_scratch};
 
 use super::graph::Graph;
-use super::outputs::{OutputIndex, Place};
+use super::outputs::OutputIndex;
 use super::{Flow, FlowJob, Outcome};
 use crate::engine::commit::Staging;
-use crate::engine::plan::Inputs;
-use crate::job::{Job, Settings};
+use crate::job::Inputs;
+use crate::job::Settings;
 use crate::messages::counters::Counters;
 use crate::messages::error::{Context, Error, Result};
-use crate::messages::events::{Event, JobLabel, Observer, Phase};
+use crate::messages::events::{Event, JobLabel, Observer};
 use crate::runner::{Engine, blocking};
-use crate::storage::{Location, Stores, remove_all};
+use crate::storage::{Location, remove_all};
 
 /// A flow, with what is to be done about each of its jobs.
 pub struct Resumable<'a> {
@@ -46,7 +46,7 @@ impl<'a> Resumable<'a> {
     /// Decides which jobs run (all, unless `resume`), and refuses any output that is in their way.
     pub fn prepare(flow: &'a Flow, engine: &Engine, resume: bool) -> Result<Self> {
         let mut outputs = OutputIndex::default();
-        flow.jobs.iter().enumerate().for_each(|(index, job)| outputs.insert(Place::of(&job.output), index));
+        flow.jobs.iter().enumerate().for_each(|(index, job)| outputs.insert(job.output.canonical(), index));
         let mut this = Self {
             flow,
             records: Records::of(flow),
@@ -60,8 +60,7 @@ impl<'a> Resumable<'a> {
         for (job, step) in
             flow.jobs.iter().zip(&this.steps).filter(|(job, step)| job.is_declared && !step.is_kept)
         {
-            check_output(job, step, resume)
-                .map_err(|error| Error::refused(format!("job {}: {error}", job.name)))?;
+            check_output(job, step, resume).map_err(|error| error.in_job(&job.name))?;
         }
         Ok(this)
     }
@@ -72,9 +71,10 @@ impl<'a> Resumable<'a> {
     }
 
     /// The job as it will run.
-    pub fn job(&self, index: usize) -> Job {
-        let FlowJob { job, is_declared, .. } = &self.flow.jobs[index];
-        Job { overwrite: job.overwrite || self.steps[index].is_own || !is_declared, ..job.clone() }
+    pub fn job(&self, index: usize) -> Result<Arc<Settings>> {
+        let entry = &self.flow.jobs[index];
+        let may_replace = self.steps[index].is_own || !entry.is_declared;
+        entry.settings.ready()?.varied(|resolved| resolved.job.overwrite |= may_replace).map(Arc::new)
     }
 
     fn keep_what_is_current(&mut self, engine: &Engine) -> Result<()> {
@@ -82,15 +82,16 @@ impl<'a> Resumable<'a> {
         let mut is_gone = vec![false; jobs.len()];
         for (index, job) in jobs.iter().enumerate() {
             let Some(record) = self.records.read(&job.output)? else { continue };
-            let found = list_output(&job.output, &stores(&job.job)?)
+            let found = list_output(&job.output, &job.settings.stores())
                 .context(|| format!("cannot list {}", job.output))?;
             is_gone[index] = found.is_none();
             let is_intact = found.as_ref().map_or(!job.is_declared, |files| *files == record.files);
             let own_files = found.filter(|files| record.accounts_for(files));
             let is_kept = is_intact
                 && record.fingerprint.as_ref().is_some_and(|then| {
-                    let now =
-                        Fingerprint::of(&job.job, &self.needed_runs(job), &self.outputs, &engine.bundled);
+                    let now = job.settings.ready().and_then(|settings| {
+                        Fingerprint::of(&settings, &self.needed_runs(job), &self.outputs, &engine.bundled)
+                    });
                     now.is_ok_and(|now| then.still_holds(&now))
                 });
             let (is_own, run) = (own_files.is_some(), record.run.into());
@@ -135,7 +136,7 @@ impl<'a> Resumable<'a> {
     }
 
     async fn run_job(&self, index: usize, engine: &Engine) -> Result<Counters> {
-        let (entry, step, job) = (&self.flow.jobs[index], &self.steps[index], self.job(index));
+        let (entry, step, job) = (&self.flow.jobs[index], &self.steps[index], self.job(index)?);
         let (runs, outputs, bundled) =
             (self.needed_runs(entry), self.outputs.clone(), engine.bundled.clone());
         // Taken first, so that a change made while the job runs counts as one.
@@ -143,12 +144,10 @@ impl<'a> Resumable<'a> {
         let fingerprint = blocking(move || Fingerprint::of(&owned, &runs, &outputs, &bundled)).await;
         let watcher = CommitWatcher {
             observer: engine.observer.clone(),
-            last_phase: if Settings::of(&job)?.reducers == 0 { Phase::Map } else { Phase::Reduce },
-            tasks_left: usize::MAX.into(),
             records: self.records.clone(),
             output: entry.output.clone(),
         };
-        let ran = Engine { observer: Arc::new(watcher), ..engine.clone() }.run(&job).await;
+        let ran = Engine { observer: Arc::new(watcher), ..engine.clone() }.run_resolved(job.clone()).await;
         let counters = ran.inspect_err(|_| warn(self.records.write(&entry.output, step.record.as_ref())))?;
 
         let (run, records, output) = (fastrand::u64(..), self.records.clone(), entry.output.clone());
@@ -156,7 +155,7 @@ impl<'a> Resumable<'a> {
         let record = move || {
             let mut fingerprint = fingerprint.ok();
             fingerprint.iter_mut().for_each(Fingerprint::forget_written_files);
-            let files = list_output(&output, &stores(&job)?)?.unwrap_or_default();
+            let files = list_output(&output, &job.stores())?.unwrap_or_default();
             records.write(&output, Some(&Record { run, fingerprint, files, was_committing: false }))
         };
         warn(blocking(record).await);
@@ -172,8 +171,8 @@ impl Drop for Resumable<'_> {
 }
 
 fn check_output(job: &FlowJob, step: &Step, resume: bool) -> Result<()> {
-    let settings = Settings::of(&Job { overwrite: job.job.overwrite || step.is_own, ..job.job.clone() })?;
-    let stores = Stores::new(settings.properties.iter());
+    let settings = job.settings.varied(|resolved| resolved.job.overwrite |= step.is_own)?;
+    let stores = settings.stores();
     if settings.job.overwrite || !stores.stat(&job.output).is_ok_and(|found| found.is_some()) {
         return Staging::check(&settings, &Inputs::default(), &stores);
     }
@@ -182,10 +181,6 @@ fn check_output(job: &FlowJob, step: &Step, resume: bool) -> Result<()> {
         false => "; remove it, give the job overwrite = true, or add -resume to go on from an earlier run",
     };
     Err(Error::refused(format!("the output {} already exists{advice}", job.output)))
-}
-
-fn stores(job: &Job) -> Result<Stores> {
-    Ok(Stores::new(Settings::of(job)?.properties.iter()))
 }
 
 /// A job's result stands even if it cannot be recorded.
@@ -198,23 +193,14 @@ fn warn(recorded: Result<()>) {
 /// Records that a job is about to commit, in case the process is killed before it can record the result.
 struct CommitWatcher {
     observer: Arc<dyn Observer>,
-    last_phase: Phase,
-    tasks_left: AtomicUsize,
+
     records: Records,
     output: Location,
 }
 
 impl Observer for CommitWatcher {
     fn event(&self, job: &JobLabel, event: &Event) {
-        let is_last = match event {
-            Event::PhaseStarted { phase, tasks: Some(tasks), .. } if *phase == self.last_phase => {
-                self.tasks_left.store(*tasks, Ordering::Relaxed);
-                *tasks == 0
-            }
-            Event::TaskFinished { .. } => self.tasks_left.fetch_sub(1, Ordering::Relaxed) == 1,
-            _ => false,
-        };
-        if is_last {
+        if matches!(event, Event::Committing) {
             warn(
                 self.records.write(&self.output, Some(&Record { was_committing: true, ..Record::default() })),
             );

@@ -14,9 +14,10 @@ use serde::{Deserialize, Serialize};
 use super::fingerprint::Fingerprint;
 use crate::engine::commit::is_part;
 use crate::flow::Flow;
-use crate::flow::outputs::{Place, short_hash};
+use crate::flow::outputs::short_hash;
 use crate::messages::error::{Context, Error, Result};
 use crate::storage::Location;
+use crate::storage::private_folder;
 
 const FORMAT_VERSION: u32 = 1;
 /// A run that was killed holds its lock until its stages have been ended.
@@ -76,7 +77,7 @@ impl Records {
     }
 
     fn path(&self, output: &Location) -> PathBuf {
-        let real = output.join(Place::of(output).path);
+        let real = output.join(output.canonical().path);
         self.dir.join(short_hash(real.uri().as_bytes())).with_extension("json")
     }
 
@@ -127,14 +128,11 @@ pub fn scratch_path(flow: &Path, outputs: &BTreeSet<PathBuf>) -> PathBuf {
 pub fn lock_scratch(path: &Path) -> Result<File> {
     let asked = Instant::now();
     let lock = || loop {
-        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        private_folder(path)?;
         let folder = File::open(path)?;
         let is_busy = matches!(folder.try_lock(), Err(TryLockError::WouldBlock));
         // Its last holder may have removed it meanwhile.
         match path.symlink_metadata() {
-            Ok(named) if !named.is_dir() || named.uid() != geteuid().as_raw() => {
-                return Err(io::Error::other("it is not this user's folder; set TMPDIR"));
-            }
             Ok(named) if !is_busy && named.ino() == folder.metadata()?.ino() => return Ok(folder),
             _ if asked.elapsed() > WAIT_FOR_LOCK => {
                 return Err(io::Error::other("another run of this flow is using it"));

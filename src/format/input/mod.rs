@@ -57,6 +57,8 @@ pub struct Reader {
     pub max_record: usize,
     /// If false, nothing looks at the offset keys of text records, and they may be wrong.
     pub needs_offsets: bool,
+    /// The text is a job's own output: only LF ends a line, and no first bytes are a mark.
+    pub is_verbatim: bool,
 }
 
 impl Reader {
@@ -87,19 +89,28 @@ impl Reader {
                 sequence::read(source, range, as_text, self.max_record, sink)
             }),
             InputFormat::Xml { begin, end } => AfterHeader::pass(header, sink, |sink| {
-                let window = Window::open(source, codec, range)?;
+                let window = self.decoded(Window::open(source, codec, range)?)?;
                 xml::read(window, is_first, begin, end, self.max_record, sink)
             }),
             InputFormat::NLine(_) => {
                 // These ranges are whole lines, so the line after the last line end is not theirs.
-                let window = Window::open(source, codec, range.start..range.end.saturating_sub(1))?;
+                let window =
+                    self.decoded(Window::open(source, codec, range.start..range.end.saturating_sub(1))?)?;
                 TextReader::new(self, window, sink).read(header)
             }
             _ => {
-                let window = Window::open(source, codec, range)?;
+                let window = self.decoded(Window::open(source, codec, range)?)?;
                 TextReader::new(self, window, sink).read(if is_first { header } else { 1 })
             }
         }
+    }
+
+    /// `window`, turned to UTF-8 if it starts a file that is marked as UTF-16.
+    fn decoded<'a>(&self, mut window: Window<'a>) -> io::Result<Window<'a>> {
+        if !self.is_verbatim && window.at_file_start() && window.has_utf16_mark()? {
+            window.decode_utf16();
+        }
+        Ok(window)
     }
 
     /// The format, with `Auto` decided.
@@ -122,6 +133,7 @@ impl Reader {
             InputFormat::Text { delimiter: Some(delimiter) } if !delimiter.is_empty() => {
                 Ending::delimiter(delimiter)
             }
+            _ if self.is_verbatim => Ending::delimiter(b"\n"),
             _ => Ending::Line,
         }
     }

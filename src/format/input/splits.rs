@@ -83,7 +83,7 @@ impl Reader {
         if !(format_allows && codec_allows) {
             return Ok(FirstCut::Never);
         }
-        let mut window = Window::probe(source, codec, cut)?;
+        let mut window = self.decoded(Window::probe(source, codec, cut)?)?;
         Ok(if window.is_utf16() {
             FirstCut::Never
         } else if self.ending().skip_many(&mut window, self.skip_header)? {
@@ -95,7 +95,7 @@ impl Reader {
 
     /// The start of every `lines`th line after the header.
     fn cuts_by_lines(&self, source: &dyn Source, codec: Option<Codec>, lines: u64) -> io::Result<Vec<u64>> {
-        let (mut window, ending) = (Window::probe(source, codec, u64::MAX)?, self.ending());
+        let (mut window, ending) = (self.decoded(Window::probe(source, codec, u64::MAX)?)?, self.ending());
         let mut cuts = Vec::new();
         if window.is_utf16() || !ending.skip_many(&mut window, self.skip_header)? {
             return Ok(cuts);

@@ -34,7 +34,11 @@ impl<'a> TextReader<'a> {
     /// Passes on the split's records after the first `skipped`, and returns how many there were.
     pub fn read(mut self, skipped: u64) -> io::Result<u64> {
         let mut more = self.ending.skip_many(&mut self.window, skipped)?;
-        if more && self.window.at_file_start() && self.window.starts_with(UTF8_BOM)? {
+        if more
+            && !self.settings.is_verbatim
+            && self.window.at_file_start()
+            && self.window.starts_with(UTF8_BOM)?
+        {
             more = self.pass_record(UTF8_BOM.len())?;
         }
         let in_blocks = self.ending.ends_lines() && self.settings.skip_from_length.is_none();

@@ -33,6 +33,7 @@ impl Read for Stream<'_> {
 
 /// Offsets count bytes of text: from the start of the file, or for bzip2 from the split's first block.
 pub struct Window<'a> {
+    source: &'a dyn Source,
     stream: Stream<'a>,
     file: Option<&'a File>,
     buffer: Vec<u8>,
@@ -70,7 +71,8 @@ impl<'a> Window<'a> {
             }
             Some(codec) => (Stream::Plain(codec.reader(stored)?), 0..u64::MAX, guess),
         };
-        let mut window = Self {
+        Ok(Self {
+            source,
             stream,
             file: source.file().filter(|_| codec.is_none()),
             buffer: Vec::new(),
@@ -81,15 +83,11 @@ impl<'a> Window<'a> {
             stored_start: range.start,
             at_eof: false,
             is_utf16: false,
-        };
-        if range.start == 0 && window.has_utf16_mark()? {
-            window.decode_utf16();
-        }
-        Ok(window)
+        })
     }
 
     /// A binary key may start with the mark's two bytes too. The lines of such a file end in a one-byte LF.
-    fn has_utf16_mark(&mut self) -> io::Result<bool> {
+    pub fn has_utf16_mark(&mut self) -> io::Result<bool> {
         const HEAD: usize = 64 << 10;
         let line_ends = match (self.starts_with(b"\xff\xfe")?, self.starts_with(b"\xfe\xff")?) {
             (true, _) => [*b"\n\0", *b"\r\0"],
@@ -105,7 +103,7 @@ impl<'a> Window<'a> {
         Ok(!has_plain_lf || (odd_byte.is_empty() && units.iter().any(|unit| line_ends.contains(unit))))
     }
 
-    fn decode_utf16(&mut self) {
+    pub fn decode_utf16(&mut self) {
         let rest = mem::replace(&mut self.stream, Stream::Plain(Box::new(io::empty())));
         let whole = Cursor::new(self.bytes().to_vec()).chain(rest);
         self.stream = Stream::Plain(Box::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(whole)));
@@ -185,6 +183,7 @@ impl<'a> Window<'a> {
         let distance = self.expected_end.abs_diff(self.offset + self.held.end as u64);
         let room = self.held.end..self.held.end + distance.saturating_add(MIN_READ).min(MAX_READ) as usize;
         if self.buffer.len() < room.end {
+            self.source.make_room(self.held.len())?;
             self.buffer.resize(room.end, 0);
         }
         let count = loop {

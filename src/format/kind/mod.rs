@@ -165,10 +165,3 @@ fn hash_bytes(bytes: &[u8]) -> i32 {
         .fold(1_i32, |hash, four| hash.wrapping_mul(31_i32.pow(4)).wrapping_add(four.iter().fold(0, step)));
     rest.iter().fold(hash, step)
 }
-
-/// A key or value for an error message: in quotes, escaped, and cut short if it is long.
-pub fn quoted(datum: &[u8]) -> String {
-    const SHOWN: usize = 120;
-    let text = String::from_utf8_lossy(&datum[..datum.len().min(SHOWN)]);
-    format!("{text:?}{}", if datum.len() > SHOWN { "..." } else { "" })
-}

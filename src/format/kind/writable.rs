@@ -5,6 +5,7 @@ use std::io;
 use super::Kind;
 use crate::format::java::{double_to_string, float_to_string, long_to_string, parse_double, parse_long};
 use crate::format::record::malformed;
+use crate::messages::show::quoted;
 
 impl Kind {
     /// Appends what the Writable's `write` gives.
@@ -20,7 +21,7 @@ impl Kind {
                 out.extend_from_slice(held);
             }
             _ => self.serialize_scalar(held, out).ok_or_else(|| {
-                malformed(format!("{} is not a valid {}", super::quoted(held), self.simple_name()))
+                malformed(format!("{} is not a valid {}", quoted(held), self.simple_name()))
             })?,
         }
         Ok(())

@@ -4,8 +4,9 @@ use std::io;
 
 use super::stream::{Stream, damaged};
 use crate::format::codec::Codec;
-use crate::format::kind::{Kind, Schema, quoted};
+use crate::format::kind::{Kind, Schema};
 use crate::format::record::malformed;
+use crate::messages::show::quoted;
 
 const MAGIC: &[u8; 3] = b"SEQ";
 const VERSION: u8 = 6;

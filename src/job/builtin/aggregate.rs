@@ -8,8 +8,9 @@ use super::reduce::{Fold, Total, whole_number};
 use super::step::{Content, Output};
 use super::tally::Tally;
 use crate::format::java::{compare_strings, double_to_string, long_to_string, parse_double, parse_long};
-use crate::format::kind::{Kind, quoted};
+use crate::format::kind::Kind;
 use crate::format::record::malformed;
+use crate::messages::show::quoted;
 
 /// A type, with what it has folded so far unless that needs a buffer.
 #[derive(Clone, Copy)]

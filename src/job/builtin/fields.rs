@@ -7,7 +7,8 @@ use memchr::memmem::Finder;
 
 use super::step::{Output, Step};
 use super::{Properties, Role};
-use crate::format::kind::{Kind, Schema, quoted};
+use crate::format::kind::{Kind, Schema};
+use crate::messages::show::quoted;
 
 const SEPARATOR: &str = "mapreduce.fieldsel.data.field.separator";
 const MAP_SPEC: &str = "mapreduce.fieldsel.map.output.key.value.fields.spec";

@@ -5,8 +5,9 @@ use std::io;
 use super::Properties;
 use super::java_regex::{JavaRegex, Searcher};
 use super::step::{Content, Output, Step};
-use crate::format::kind::{Kind, quoted};
+use crate::format::kind::Kind;
 use crate::format::record::malformed;
+use crate::messages::show::quoted;
 
 const PATTERN: &str = "mapreduce.mapper.regex";
 const GROUP: &str = "mapreduce.mapper.regexmapper..group";

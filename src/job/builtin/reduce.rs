@@ -4,8 +4,9 @@ use std::io;
 
 use super::step::{Content, Output, Step};
 use crate::format::java::parse_long;
-use crate::format::kind::{Kind, quoted};
+use crate::format::kind::Kind;
 use crate::format::record::malformed;
+use crate::messages::show::quoted;
 
 /// What a class does with one group after another.
 pub trait Fold {

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::task::Work;
 use crate::format::kind::Schema;
-use crate::job::Job;
+use crate::job::Resolved;
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{JobLabel, Phase};
 use crate::storage::{Claim, OwnedDir, write_private};
@@ -41,7 +41,7 @@ exec "$1/streamrun" task slurm "$1" "$2" "${{SLURM_ARRAY_TASK_ID:-$SLURM_PROCID}
 /// What all the elements of a job need to know.
 #[derive(Serialize, Deserialize)]
 pub struct NodePlan {
-    pub job: Job,
+    pub job: Resolved,
     pub label: JobLabel,
     pub maps: Option<usize>,
     pub input_schema: Schema,

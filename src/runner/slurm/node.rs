@@ -17,7 +17,6 @@ use crate::messages::events::{Emitter, Event, JobLabel};
 use crate::runner::prepare::{Surroundings, context};
 use crate::runner::{Engine, run_task};
 use crate::stage::Bundled;
-use crate::storage::Stores;
 use crate::sys::sync::join;
 
 /// Slurm ends a job by signalling each of its processes, and may reach a stage first. Entries wait this
@@ -69,14 +68,15 @@ fn run_share(
         }
     });
     let prepare = || {
-        if let Some(dir) = plan.job.dir.as_ref().filter(|dir| !Path::new(dir).is_dir()) {
+        let dir = &plan.job.paths.dir;
+        if !dir.is_dir() {
             return Err(Error::refused(format!(
                 "the job's folder {} is not there; start the job on a file system that the nodes share",
                 dir.display()
             )));
         }
-        let settings = Arc::new(Settings::of(&plan.job)?);
-        let stores = Arc::new(Stores::new(settings.properties.iter()));
+        let settings = Arc::new(Settings::new(plan.job.clone())?);
+        let stores = Arc::new(settings.stores());
         let around = Surroundings {
             maps: plan.maps,
             input_schema: plan.input_schema,

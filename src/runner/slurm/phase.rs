@@ -14,7 +14,7 @@ use super::driver::Driver;
 use super::folder::{Folder, NodePlan};
 use crate::engine::plan::InputFile;
 use crate::engine::task::{JobContext, Work};
-use crate::job::Job;
+use crate::job::Resolved;
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::Event;
 use crate::runner::Engine;
@@ -38,7 +38,7 @@ impl Cluster {
         let (settings, dir) = (&job.settings, &job.settings.paths.dir);
         let beside_output = settings.output.as_ref().and_then(|output| output.as_local()?.parent());
         let plan = NodePlan {
-            job: Job { dir: Some(dir.into()), ..settings.job.clone() },
+            job: Resolved::clone(settings),
             label: job.events.label.clone(),
             maps,
             input_schema: job.input_schema,

@@ -10,6 +10,7 @@ use super::stage::{JOB_FILE, PROGRAM};
 use super::{PRIVATE_CONF, SHIPPED, shipping, transfer};
 use crate::format::input::InputFormat;
 use crate::format::kind::Schema;
+use crate::job::is_secret;
 use crate::job::{Chain, Encoding, Order, Partitioner, Settings};
 use crate::runner::{Plan, Splits};
 
@@ -42,7 +43,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn new(settings: &Settings, plan: Option<&Plan>, remote: &str) -> Self {
-        let Settings { job, paths, .. } = settings;
+        let (job, paths) = (&settings.job, &settings.paths);
         let mut all = Self { generic: Vec::new(), streaming: Vec::new(), private: Vec::new() };
         all.generic.extend(["-conf".into(), PRIVATE_CONF.into()]);
         all.generic.extend(job.jt.iter().flat_map(|host| ["-jt".into(), host.into()]));
@@ -142,12 +143,6 @@ impl Arguments {
         };
         format!("<configuration>\n{}</configuration>\n", String::from_iter(self.private.iter().map(property)))
     }
-}
-
-fn is_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    ["secret", "passw", "token", "credential", "account.key"].iter().any(|word| name.contains(word))
-        || name.ends_with("key") && !name.starts_with("stream.")
 }
 
 /// The class of this name that Hadoop Streaming takes, which is the one of the old API.

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use memchr::memmem;
-use nix::unistd::{AccessFlags, access};
 
 use super::Yarn;
 use super::arguments::Arguments;
 use crate::job::CommandLine;
+use crate::job::is_executable;
 use crate::messages::error::{Error, Result};
 
 /// Every build of streamrun holds this text, in what its `hadoop version` prints.
@@ -88,8 +88,7 @@ pub fn misleading_homes() -> impl Iterator<Item = &'static str> {
 fn find(name: &str) -> Option<PathBuf> {
     let homes = HOMES.into_iter().filter_map(env::var_os).map(|home| Path::new(&home).join("bin"));
     let path = env::var_os("PATH").unwrap_or_default();
-    let is_real =
-        |file: &PathBuf| file.is_file() && access(file, AccessFlags::X_OK).is_ok() && !is_stand_in(file);
+    let is_real = |file: &PathBuf| is_executable(file) && !is_stand_in(file);
     let found = env::split_paths(&path).chain(homes).map(|folder| folder.join(name)).find(is_real)?;
     std::path::absolute(found).ok()
 }

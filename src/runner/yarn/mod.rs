@@ -84,13 +84,14 @@ impl Yarn {
                 let fetched = local.path().join(FETCHED);
                 transfer::name_parts(&fetched, &plan.settings)?;
                 if plan.settings.output.is_none() {
-                    OrderedStdout::new(cancel.clone(), events)?.print_parts(&fetched)?;
+                    OrderedStdout::new(cancel.clone(), events.clone())?.print_parts(&fetched)?;
                 }
                 staging.accept(&fetched)?;
             }
             if cancel.is_cancelled() {
                 return Err(Error::Cancelled);
             }
+            events.emit(Event::Committing);
             staging.commit(&plan.settings).map(|()| counters)
         })
         .await

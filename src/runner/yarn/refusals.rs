@@ -16,8 +16,8 @@ pub fn check(settings: &Settings, plan: Option<&Plan>) -> Result<()> {
         (job.bisect, "-bisect"),
         (job.skip_bad.is_some(), "-skipBad"),
         (job.keep.is_some(), "-keep"),
-        (job.variation != Variation::default(), "streamrun check"),
-        (job.stand_in.is_some(), "a job from the stand-ins"),
+        (settings.variation != Variation::default(), "streamrun check"),
+        (settings.hdfs_root.is_some(), "a job from the stand-ins"),
         (sorts && matches!(settings.partitioner, Partitioner::Range), "-partitioner range"),
         (sorts && matches!(settings.partitioner, Partitioner::Program(_)), "a -partitioner program"),
         (

@@ -1,14 +1,14 @@
 //! What goes into each task's working folder: streamrun, the job, and the user's files and programs.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
+
 use std::os::unix::fs::symlink;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::stage::{JOB_FILE, PROGRAM, StageJob};
-use crate::job::{Definition, Job, Settings, Shipment};
+use crate::job::{FileRole, Job, Resolved, Settings, Shipment};
 use crate::messages::error::{Context, Result};
 use crate::runner::Plan;
 use crate::storage::{Location, write_private};
@@ -52,14 +52,10 @@ pub fn parcels(settings: &Settings) -> (Vec<Parcel>, Job) {
                 *word = name.into();
             }
         }
-        // The words of `sh -c '...'` count too.
-        let whole = path.as_os_str().as_bytes();
-        for inner in whole.split(|byte| b" |;&<>".contains(byte)).chain([whole]) {
-            let inner = Path::new(OsStr::from_bytes(inner));
-            let parts = || inner.components().filter(|part| *part != Component::CurDir);
-            if parts().all(|part| matches!(part, Component::Normal(_))) {
-                ship(inner, parts().collect());
-            }
+    }
+    for file in settings.stage_files().into_iter().filter(|file| file.role == FileRole::Argument) {
+        if let Some(name) = file.name_in_folder() {
+            ship(&name.clone(), name);
         }
     }
     let parcel = |(index, shipment): (usize, Shipment)| {
@@ -92,28 +88,16 @@ pub fn lay_out(plan: &Plan, inputs: Vec<OsString>, program: &Path, folder: &Path
         place().context(|| format!("cannot ship {source}"))?;
     }
     let links = parcels.into_iter().map(|parcel| (parcel.label, parcel.shipment.name)).collect();
-    let stage_job = StageJob { job: self_contained(job, settings), links, inputs };
+    let stage_job = StageJob { job: for_stages(job, settings), links, inputs };
     let write = || write_private(&folder.join(JOB_FILE), serde_json::to_vec(&stage_job)?);
     write().context(|| format!("cannot write {}", folder.display()))
 }
 
-/// The job's stages and properties, with nothing left to read or to expand.
-fn self_contained(job: Job, settings: &Settings) -> Job {
-    let properties = settings.properties.iter().filter(|(name, _)| !PROPERTIES.contains(name));
-    let mut define: Vec<_> =
-        properties.map(|(name, value)| Definition::new(name, OsStr::from_bytes(value))).collect();
+/// What a stage on a node needs of `job`. Hadoop does the shipping and the writing.
+fn for_stages(job: Job, settings: &Settings) -> Resolved {
+    let mut resolved =
+        Resolved { job: Job { output: None, ..job }, shipments: Vec::new(), ..Resolved::clone(settings) };
     // Hadoop keeps the time, and knows when it is the one that makes a stage wait.
-    define.push(Definition::new("mapreduce.task.timeout", "0"));
-    Job {
-        verbatim: define.iter().chain(&settings.cmdenv).map(|known| known.name.clone()).collect(),
-        define,
-        cmdenv: settings.cmdenv.clone(),
-        inputformat: job.inputformat,
-        inputreader: job.inputreader,
-        mapper: job.mapper,
-        combiner: job.combiner,
-        reducer: job.reducer,
-        postmapper: job.postmapper,
-        ..Job::default()
-    }
+    resolved.properties.set("mapreduce.task.timeout", "0");
+    resolved
 }

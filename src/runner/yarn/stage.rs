@@ -18,10 +18,10 @@ use crate::format::kind::Schema;
 use crate::format::lines::FieldCut;
 use crate::format::record::{RecordSink, malformed};
 use crate::job::builtin::Role;
-use crate::job::{Chain, Decoding, Encoding, Job, Settings, Step};
+use crate::job::{Chain, Decoding, Encoding, Resolved, Settings, Step};
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Attempt, Event, Phase};
-use crate::stage::{Bundled, Launcher, Stages};
+use crate::stage::{Bundled, Launcher, StageEnv};
 use crate::storage::{Location, Stores};
 
 /// The names in a task's working folder.
@@ -36,7 +36,7 @@ const REPORT_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 pub struct StageJob {
-    pub job: Job,
+    pub job: Resolved,
     /// Each shipped file's name as Hadoop has it, and as the stages expect it.
     pub links: Vec<(String, OsString)>,
     /// The real names of the inputs that were put on the cluster.
@@ -46,8 +46,9 @@ pub struct StageJob {
 pub fn run_stage(role: Role, bundled: &Bundled) -> Result<()> {
     let read = || Ok::<StageJob, io::Error>(serde_json::from_slice(&fs::read(JOB_FILE)?)?);
     let shipped = read().context(|| format!("cannot read {JOB_FILE}"))?;
-    let settings = Arc::new(Settings::of(&shipped.job)?);
-    let stores = Stores::new(settings.properties.iter());
+    let paths = shipped.job.paths.starting_at(env::current_dir()?);
+    let settings = Arc::new(Settings::new(Resolved { paths, ..shipped.job.clone() })?);
+    let stores = settings.stores();
     run_chain(role, &shipped, &settings, &stores, bundled).inspect_err(|error| {
         // The task's log has the error in any case.
         let _ = leave_note(error, &settings, &stores);
@@ -82,7 +83,7 @@ fn run_chain(
     let phase = if role == Role::Reducer { Phase::Reduce } else { Phase::Map };
     let task = env::var("mapreduce_task_partition").ok().and_then(|number| number.parse().ok()).unwrap_or(0);
     let (tally, cancel) = (Mutex::default(), CancellationToken::new());
-    let mut stages = Stages::new(&launcher, Attempt { phase, task, number: 0 }, 1, &tally, &cancel, &emit);
+    let mut stages = StageEnv::new(&launcher, Attempt { phase, task, number: 0 }, 1, &tally, &cancel, &emit);
     stages.input = format!("partition {task} of {}", settings.reducers);
     if let Some(file) = input_file(shipped) {
         stages.input = file.to_string_lossy().into();
@@ -133,7 +134,7 @@ fn input_file(shipped: &StageJob) -> Option<OsString> {
 }
 
 /// Hadoop speaks the chain's own protocols, so this undoes each at one end and redoes it at the other.
-fn relay(stages: &Stages<'_>, chain: &Chain, key_fields: usize) -> Result<()> {
+fn relay(stages: &StageEnv<'_>, chain: &Chain, key_fields: usize) -> Result<()> {
     let starts_with_process = chain.links.first().is_some_and(|link| matches!(link.step, Step::Process));
     let schema = match chain.encoding {
         Encoding::Binary(binary) => Schema { key: binary.kind(), value: binary.kind() },

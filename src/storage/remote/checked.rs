@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 
 use super::{Entry, SUCCESS, Store, Upload, at, invalid, output_exists};
+use crate::storage::location::Location;
 use crate::sys::sync::lock;
 
 pub struct Checked {
@@ -21,9 +22,9 @@ impl Checked {
 
     /// Calls `action` with the tidied path and its URL.
     fn with<T>(&self, path: &str, action: impl FnOnce(&str, String) -> io::Result<T>) -> io::Result<T> {
-        let path = tidy(path);
-        let url = format!("{}{path}", self.root);
-        action(&path, url.clone()).map_err(|error| at(&url, error))
+        let location = Location::Remote { root: self.root.clone(), path: "/".into() }.join(path);
+        let url = location.to_string();
+        action(&location.path().to_string_lossy(), url.clone()).map_err(|error| at(&url, error))
     }
 }
 
@@ -64,19 +65,6 @@ impl Store for Checked {
             Ok(Box::new(CheckedUpload { url, upload, unfinished: Mutex::default() }) as _)
         })
     }
-}
-
-/// Resolves `//`, `.` and `..` by the text alone, as Hadoop does.
-fn tidy(path: &str) -> String {
-    let mut names = Vec::new();
-    for name in path.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop()),
-            _ => names.push(name),
-        }
-    }
-    format!("/{}", names.join("/"))
 }
 
 struct NamedReader {

@@ -16,7 +16,7 @@ use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use super::properties::Properties;
 use super::runtime::{self, block_on};
 use super::{Entry, SUCCESS, Store, Upload, at, invalid, output_exists, reader};
-use crate::storage::stores::if_present;
+use crate::storage::tree::if_present;
 use crate::sys::sync::lock;
 
 const DEFAULT_PORT: u16 = 8020;

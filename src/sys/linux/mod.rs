@@ -93,3 +93,11 @@ pub fn memory_limit() -> u64 {
         .filter_map(|path| fs::read_to_string(path).ok()?.trim().parse().ok())
         .fold(machine, u64::min)
 }
+
+/// Whether `path` is on a file system that no other machine mounts, so that every user of it sees its locks.
+pub fn is_local_disk(path: &Path) -> bool {
+    // ext2 to ext4, XFS, Btrfs, ZFS, F2FS, tmpfs and overlayfs.
+    const LOCAL: [u32; 7] =
+        [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0xf2f5_2010, 0x0102_1994, 0x794c_7630];
+    rustix::fs::statfs(path).is_ok_and(|found| LOCAL.contains(&(found.f_type as u32)))
+}

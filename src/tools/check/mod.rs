@@ -9,7 +9,7 @@ use std::fmt::Write;
 pub use subject::Subject;
 use trials::{Assumption, Trial};
 
-use crate::job::Job;
+use crate::job::Settings;
 use crate::messages::error::{Error, Result};
 use crate::runner::{Engine, Plan, Splits};
 
@@ -20,7 +20,7 @@ pub enum Verdict {
     /// With what was tried.
     Sound(String),
     /// With the assumption that broke, and the evidence.
-    Broken(String),
+    Broken(Error),
 }
 
 impl Subject {
@@ -31,7 +31,7 @@ impl Subject {
         // Last first, since varying a job also varies the files that later ones read.
         for (step, job) in self.jobs().enumerate().rev() {
             let given = self.plan(engine, job).await?;
-            let mut trials = trials::of(&given);
+            let mut trials = trials::of(job, &given)?;
             trials.retain(|trial| !(fixed_reducers && trial.assumption == Assumption::Reducers));
             for trial in &trials {
                 // Input that cannot be cut, such as a `.gz`, says nothing about split boundaries.
@@ -59,16 +59,21 @@ impl Subject {
     }
 
     /// What `trial` shows to be wrong, if anything.
-    async fn judge(&self, engine: &Engine, step: usize, job: &Job, trial: &Trial) -> Result<Option<String>> {
+    async fn judge(
+        &self,
+        engine: &Engine,
+        step: usize,
+        job: &Settings,
+        trial: &Trial,
+    ) -> Result<Option<Error>> {
         let Some(evidence) = self.deviation(engine, step, trial).await? else { return Ok(None) };
         let again = Trial::again(job);
-        let blame =
-            |assumption: Assumption, evidence: &str| {
-                Some(self.about(
-                    step,
-                    &format!("{}\n{evidence}\n  hint: {}", assumption.broken(), assumption.cure()),
-                ))
-            };
+        let blame = |assumption: Assumption, evidence: &str| {
+            Some(self.about(
+                step,
+                Error::refused(format!("{}\n{evidence}\n  hint: {}", assumption.broken(), assumption.cure())),
+            ))
+        };
         for _ in (0..CONFIRMATIONS).filter(|_| trial.assumption != Assumption::Determinism) {
             if let Some(evidence) = self.deviation(engine, step, &again).await? {
                 return Ok(blame(Assumption::Determinism, &evidence));

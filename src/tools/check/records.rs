@@ -16,6 +16,7 @@ use crate::format::lines::FieldCut;
 use crate::format::output::OutputFormat;
 use crate::format::record::RecordSink;
 use crate::messages::error::{Context, Result};
+use crate::storage::walk;
 
 const BUCKETS: usize = 1 << 16;
 /// The bytes of records that one pass over both outputs holds.
@@ -41,15 +42,11 @@ pub struct Difference {
 impl Output {
     /// The part files, from the folder.
     pub fn parts(&self) -> io::Result<Vec<PathBuf>> {
-        let (mut parts, mut pending) = (Vec::new(), vec![PathBuf::new()]);
-        while let Some(inner) = pending.pop() {
-            for entry in self.folder.join(&inner).read_dir()? {
-                let entry = entry?;
-                if entry.file_type()?.is_dir() {
-                    pending.push(inner.join(entry.file_name()));
-                } else if is_part(&entry.path()) {
-                    parts.push(inner.join(entry.file_name()));
-                }
+        let mut parts = Vec::new();
+        for entry in walk(&self.folder) {
+            let entry = entry?;
+            if !entry.file_type().is_dir() && is_part(entry.path()) {
+                parts.extend(entry.path().strip_prefix(&self.folder).map(PathBuf::from));
             }
         }
         Ok(parts)
@@ -70,6 +67,7 @@ impl Output {
             skip_from_length: None,
             max_record: 1 << 31,
             needs_offsets: false,
+            is_verbatim: true,
         };
         let mut read_part = |part: &Path| {
             let source = File::open(self.folder.join(part))?;

@@ -1,19 +1,20 @@
 //! The job or flow under check, with all its outputs in scratch space.
 
-use std::fs::{self, File};
+use std::fs::{self};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::records::{Difference, Output, first_difference};
 use crate::flow::{FlowFile, FlowJob, Outputs, Params};
-use crate::format::kind::quoted;
 use crate::format::output::OutputFormat;
 use crate::format::source::Source;
 use crate::job::{Job, Settings};
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Event, JobLabel};
+use crate::messages::show::quoted;
 use crate::runner::{Engine, Plan, blocking};
+use crate::storage::create_private;
 use crate::storage::{Location, OwnedDir, Stdin, remove_all};
 
 /// Dropping it removes all that its runs wrote.
@@ -23,9 +24,9 @@ pub struct Subject {
 }
 
 struct Step {
-    /// None outside a flow.
-    name: Option<String>,
-    job: Job,
+    /// Empty outside a flow.
+    name: String,
+    job: Arc<Settings>,
     needs: Vec<usize>,
     output: Output,
     /// The first run's output. None if only other jobs read it, since their results are what counts.
@@ -33,31 +34,19 @@ struct Step {
 }
 
 impl Subject {
-    /// Input that can be read only once is saved first.
+    /// Stdin can be read only once, so it is saved first.
     pub async fn job(engine: &Engine, job: &Job) -> Result<Self> {
         let scratch = OwnedDir::scratch()?;
-        let (mut job, folder, cancel) = (job.clone(), scratch.path().to_owned(), engine.cancel.clone());
-        let output = Location::local(folder.join("output"));
-        job.output = Some(output.uri());
-        engine.plan(&job).await?;
-        let job = blocking(move || {
-            if job.input.is_empty() {
-                let stdin = Stdin::open(cancel)?;
-                job.input.push(save(&mut stdin.open(0..u64::MAX)?, &folder.join("stdin"))?.uri());
-            }
-            let dir = PathBuf::from(job.dir.clone().unwrap_or_default());
-            for (index, input) in job.input.iter_mut().enumerate() {
-                let path = dir.join(&*input);
-                if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-                    let copy =
-                        folder.join(format!("{index}-{}", path.file_name().unwrap_or_default().display()));
-                    *input = save(&mut File::open(&path)?, &copy)?.uri();
-                }
-            }
-            Ok(job)
-        });
-        let only =
-            FlowJob { name: String::new(), job: job.await?, needs: Vec::new(), output, is_declared: true };
+        let output = Location::local(scratch.path().join("output"));
+        let settings = Settings::of(&Job { output: Some(output.uri()), ..job.clone() })?.into();
+        let mut only =
+            FlowJob { name: String::new(), settings, needs: Vec::new(), output, is_declared: true };
+        engine.plan(only.settings.clone()).await?;
+        if job.input.is_empty() {
+            let (copy, cancel) = (scratch.path().join("stdin"), engine.cancel.clone());
+            only.vary(|resolved| resolved.job.input.push(Location::local(&copy).uri()))?;
+            blocking(move || save(&mut Stdin::open(cancel)?.open(0..u64::MAX)?, &copy)).await?;
+        }
         Self::new(vec![only], scratch)
     }
 
@@ -70,45 +59,43 @@ impl Subject {
     fn new(jobs: Vec<FlowJob>, scratch: OwnedDir) -> Result<Self> {
         let needed: Vec<usize> = jobs.iter().flat_map(|entry| entry.needs.clone()).collect();
         let step = |(index, entry): (usize, FlowJob)| {
-            let mut job = Job { keep: None, ..entry.job };
-            if Settings::of(&job)?.output_format == OutputFormat::Null {
-                job.outputformat = None;
-            }
-            let output =
-                Output { folder: entry.output.path().into(), format: Settings::of(&job)?.output_format };
+            let is_null = entry.settings.output_format == OutputFormat::Null;
+            let job = entry.settings.varied(|resolved| {
+                resolved.job.keep = None;
+                resolved.job.outputformat.take_if(|_| is_null);
+                resolved.properties.set("streamrun.output.sync", "false");
+            })?;
+            let output = Output { folder: entry.output.path().into(), format: job.output_format.clone() };
             let expected = (entry.is_declared || !needed.contains(&index)).then(|| Output {
                 folder: scratch.path().join(format!("expected-{index}")),
                 ..output.clone()
             });
-            let name = Some(entry.name).filter(|name| !name.is_empty());
-            Ok(Step { name, job, needs: entry.needs, output, expected })
+            Ok(Step { name: entry.name, job: job.into(), needs: entry.needs, output, expected })
         };
         let steps = jobs.into_iter().enumerate().map(step).collect::<Result<_>>()?;
         Ok(Self { steps, scratch })
     }
 
-    pub fn jobs(&self) -> impl ExactSizeIterator<Item = &Job> + DoubleEndedIterator {
+    pub fn jobs(&self) -> impl ExactSizeIterator<Item = &Arc<Settings>> + DoubleEndedIterator {
         self.steps.iter().map(|step| &step.job)
     }
 
     /// Plans one of its jobs, whose own output exists by now.
-    pub(super) async fn plan(&self, engine: &Engine, job: &Job) -> Result<Plan> {
-        let output = Some(Location::local(self.scratch.path().join("unused")).uri());
-        let mut plan = engine.plan(&Job { output, ..job.clone() }).await?;
-        plan.settings = Settings::of(job)?.into();
-        Ok(plan)
+    pub(super) async fn plan(&self, engine: &Engine, job: &Settings) -> Result<Plan> {
+        let unused = Location::local(self.scratch.path().join("unused")).uri();
+        engine.plan(job.ready()?.varied(|resolved| resolved.job.output = Some(unused))?.into()).await
     }
 
-    /// `text`, headed by the name of the flow's job that it is about.
-    pub(super) fn about(&self, step: usize, text: &str) -> String {
-        self.steps[step].name.as_ref().map_or_else(|| text.into(), |name| format!("job {name}: {text}"))
+    /// `error`, headed by the name of the flow's job that it is about.
+    pub(super) fn about(&self, step: usize, error: Error) -> Error {
+        error.in_job(&self.steps[step].name)
     }
 
     /// The one run that the engine's observer sees. Returns the number of records in the results.
     pub(super) async fn run_as_given(&self, engine: &Engine) -> Result<u64> {
         let mut records = 0;
         for (index, Step { job, output, expected, .. }) in self.steps.iter().enumerate() {
-            engine.run(job).await.map_err(|error| Error::refused(self.about(index, &error.to_string())))?;
+            engine.run_resolved(job.ready()?.into()).await.map_err(|error| self.about(index, error))?;
             if let Some(expected) = expected.clone() {
                 let action = || format!("cannot keep the result in {}", self.scratch.path().display());
                 link_parts(output, &expected.folder).context(action)?;
@@ -119,14 +106,14 @@ impl Subject {
     }
 
     /// Runs `varied` in place of `step`, and then the jobs that depend on it.
-    pub(super) async fn rerun(&self, engine: &Engine, step: usize, varied: &Job) -> Result<()> {
+    pub(super) async fn rerun(&self, engine: &Engine, step: usize, varied: &Settings) -> Result<()> {
         let engine = Engine { observer: Arc::new(|_: &JobLabel, _: &Event| {}), ..engine.clone() };
         for index in self.affected_by(step) {
             let Step { job, output, .. } = &self.steps[index];
             if output.folder.exists() {
                 remove_all(&output.folder)?;
             }
-            engine.run(if index == step { varied } else { job }).await?;
+            engine.run_resolved((if index == step { varied } else { job }).ready()?.into()).await?;
         }
         Ok(())
     }
@@ -137,8 +124,7 @@ impl Subject {
             let Step { name, output, expected: Some(expected), .. } = &self.steps[index] else { continue };
             let sides = [expected.clone(), output.clone()];
             if let Some(Difference { key, values }) = blocking(move || first_difference(&sides)).await? {
-                let place =
-                    name.as_ref().filter(|_| index != step).map(|name| format!(" in the output of {name}"));
+                let place = (index != step).then(|| format!(" in the output of {name}"));
                 let [given, varied] = values.map(|values| show_values(&values));
                 return Ok(Some(format!(
                     "  first differing key{}: {}\n    as given: {given}\n    {how}: {varied}",
@@ -173,9 +159,9 @@ fn show_values(values: &[(Vec<u8>, u64)]) -> String {
     }
 }
 
-fn save(stream: &mut dyn io::Read, copy: &Path) -> Result<Location> {
-    let saved = File::create(copy).and_then(|mut file| io::copy(stream, &mut file));
-    saved.map(|_| Location::local(copy)).context(|| format!("cannot keep the input in {}", copy.display()))
+fn save(stream: &mut dyn io::Read, copy: &Path) -> Result<()> {
+    let saved = create_private(copy).and_then(|mut file| io::copy(stream, &mut file));
+    saved.map(drop).context(|| format!("cannot keep the input in {}", copy.display()))
 }
 
 fn link_parts(output: &Output, folder: &Path) -> io::Result<()> {

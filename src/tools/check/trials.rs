@@ -1,6 +1,7 @@
 //! The ways in which a job is varied, in an order that lets a difference be blamed on one assumption.
 
-use crate::job::{Job, ValueOrder, Variation};
+use crate::job::{GroupEnd, Resolved, Settings, ValueOrder, Variation};
+use crate::messages::error::Result;
 use crate::runner::Plan;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,75 +63,72 @@ pub struct Trial {
     pub assumption: Assumption,
     /// Such as `with 3 reducers`.
     pub how: String,
-    pub job: Job,
+    pub job: Settings,
 }
 
 impl Trial {
-    pub fn again(job: &Job) -> Self {
+    pub fn again(job: &Settings) -> Self {
         Self { assumption: Assumption::Determinism, how: "when run again".into(), job: job.clone() }
     }
 }
 
 /// Each trial differs in one respect from the job as given, or from a trial before it.
 /// The last is the job as given, which puts back the output that a flow's other jobs read.
-pub fn of(plan: &Plan) -> Vec<Trial> {
-    let settings = &plan.settings;
-    let job = &settings.job;
-    let varied = |variation| Job { variation, ..job.clone() };
+pub fn of(job: &Settings, plan: &Plan) -> Result<Vec<Trial>> {
     let mut trials = vec![Trial::again(job)];
-    let mut add = |assumption, how: &str, job| trials.push(Trial { assumption, how: how.into(), job });
-
+    let mut add = |assumption, how: &str, variation, change: &dyn Fn(&mut Resolved)| {
+        let varied = job.varied(|resolved| {
+            resolved.variation = variation;
+            change(resolved);
+        });
+        varied.map(|job| trials.push(Trial { assumption, how: how.into(), job }))
+    };
+    let as_it_is = &|_: &mut Resolved| {};
     // Once the combiner is known to be needless it stays off, or its faults would pass for others.
     let plain = Variation { combiner_rounds: Some(0), ..Variation::default() };
-    if settings.combine.is_some() {
-        add(Assumption::Combiner, "without the combiner", varied(plain));
+    if job.combine.is_some() {
+        add(Assumption::Combiner, "without the combiner", plain, as_it_is)?;
     }
-    if settings.reducers > 0 {
-        add(
-            Assumption::Order,
-            "with the values reversed",
-            varied(Variation { reverse_values: true, ..plain }),
-        );
-        // Between them, these two give another first value to every key whose values are not all the same.
-        let sorted = [(ValueOrder::Ascending, "ascending"), (ValueOrder::Descending, "descending")];
+    if job.reducers > 0 {
+        // Between them, the sorted orders give another first value to every key whose values are not all the same.
+        let sorted = [
+            (ValueOrder::Reversed, "reversed"),
+            (ValueOrder::Ascending, "ascending"),
+            (ValueOrder::Descending, "descending"),
+        ];
         let shuffled = (1..=3).map(|seed| (ValueOrder::Shuffled { seed }, "shuffled"));
         for (order, name) in sorted.into_iter().chain(shuffled) {
             let variation = Variation { value_order: Some(order), ..plain };
-            add(Assumption::Order, &format!("with the values {name}"), varied(variation));
+            add(Assumption::Order, &format!("with the values {name}"), variation, as_it_is)?;
         }
     }
     let sizes = split_sizes(plan);
     for &size in &sizes {
-        add(
-            Assumption::Splits,
-            &format!("with -splitSize {size}"),
-            Job { split_size: Some(size), ..varied(plain) },
-        );
+        add(Assumption::Splits, &format!("with -splitSize {size}"), plain, &|varied| {
+            varied.job.split_size = Some(size)
+        })?;
     }
-    for count in [1, 2, 3, 11].into_iter().filter(|count| ![0, *count as usize].contains(&settings.reducers))
-    {
-        let job = Job { num_reduce_tasks: Some(count), ..varied(plain) };
-        add(Assumption::Reducers, &format!("with -numReduceTasks {count}"), job);
+    for count in [1, 2, 3, 11].into_iter().filter(|count| ![0, *count].contains(&job.reducers)) {
+        let change =
+            |varied: &mut Resolved| varied.properties.set("mapreduce.job.reduces", count.to_string());
+        add(Assumption::Reducers, &format!("with -numReduceTasks {count}"), plain, &change)?;
     }
-    if settings.combine.is_some() {
+    if job.combine.is_some() {
         for rounds in [2, 3] {
             let variation = Variation { combiner_rounds: Some(rounds), ..Variation::default() };
-            add(Assumption::Combiner, &format!("with the combiner run {rounds} times"), varied(variation));
+            add(Assumption::Combiner, &format!("with the combiner run {rounds} times"), variation, as_it_is)?;
         }
-        for reverse_values in [false, true] {
-            let variation = Variation { combine_partly: true, reverse_values, ..Variation::default() };
-            add(Assumption::Combiner, "with only some values combined", varied(variation));
+        for end in [GroupEnd::First, GroupEnd::Last] {
+            let variation = Variation { uncombined: Some(end), ..Variation::default() };
+            add(Assumption::Combiner, "with only some values combined", variation, as_it_is)?;
         }
         for &size in sizes.iter().take(2) {
-            add(
-                Assumption::Combiner,
-                "with the values combined in batches",
-                Job { split_size: Some(size), ..job.clone() },
-            );
+            let change = |varied: &mut Resolved| varied.job.split_size = Some(size);
+            add(Assumption::Combiner, "with the values combined in batches", Variation::default(), &change)?;
         }
     }
     trials.push(Trial::again(job));
-    trials
+    Ok(trials)
 }
 
 /// Sizes that cut the largest file in a few ways, and one that leaves it whole if the job does not.

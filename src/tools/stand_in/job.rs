@@ -2,24 +2,22 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use super::address::{Address, Scheme};
 use super::root::Root;
-use crate::job::{Job, Properties, StandIn, Unqualified, shipments};
+use crate::job::{Job, Resolved, Settings, Unqualified, shipments};
 use crate::messages::error::{Context, Error, Result};
-use crate::storage::{Paths, glob};
+use crate::storage::glob;
 
 impl Root {
     /// `job`, with every path that means HDFS leading into the root.
-    pub fn localize(&self, mut job: Job) -> Result<Job> {
+    pub fn localize(&self, typed: &Job) -> Result<Settings> {
+        let mut job = typed.clone();
         let Some(output) = job.output.take().filter(|_| !job.input.is_empty()) else {
             return Err(Error::refused("-input and -output are required"));
         };
-        let dir = std::path::absolute(job.dir.as_deref().map_or(Path::new("."), Path::new))
-            .context(|| "cannot find the working directory".into())?;
-        let properties = Properties::of(&job, &dir)?;
-        let local = Paths::new(dir, "file:///")?;
+        let resolved = Resolved::of(typed)?;
+        let (properties, local) = (&resolved.properties, resolved.paths.local_only());
         let other_default = properties.given("fs.defaultFS").filter(|url| !names_hdfs(url));
         let vet = |path: &[u8]| match other_default {
             Some(url) if Address::parse(path, Scheme::Hdfs).prefix.is_empty() => {
@@ -33,7 +31,7 @@ impl Root {
             _ => Ok(()),
         };
 
-        let shipments = shipments(&job, &properties, &local.dir, |path, unqualified| {
+        let shipments = shipments(&job, properties, &local.dir, |path, unqualified| {
             if unqualified == Unqualified::OnDefaultFileSystem {
                 vet(path)?;
             } else if Address::parse(path, Scheme::File).scheme != Scheme::Hdfs {
@@ -53,8 +51,13 @@ impl Root {
         vet(output.as_bytes())?;
         job.output = Some(self.local_output(&output).context(|| "cannot use -output".into())?.into());
 
-        job.stand_in = Some(StandIn { root: self.path().into(), shipments });
-        Ok(job)
+        Settings::new(Resolved {
+            job,
+            paths: local,
+            shipments,
+            hdfs_root: Some(self.path().into()),
+            ..resolved
+        })
     }
 }
 

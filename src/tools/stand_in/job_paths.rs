@@ -7,9 +7,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use super::address::{Address, Scheme};
-use super::place::{Place, identity};
+use super::place::{ConfinedPath, identity};
 use super::root::Root;
-use crate::engine::plan::is_hidden;
+use crate::job::is_hidden;
 use crate::storage::glob;
 
 impl Root {
@@ -62,7 +62,7 @@ impl Root {
         }
     }
 
-    fn input_places(&self, address: Address<'_>) -> io::Result<Vec<Place>> {
+    fn input_places(&self, address: Address<'_>) -> io::Result<Vec<ConfinedPath>> {
         let is_pattern = glob::is_pattern(address.path);
         let mut places = Vec::new();
         for place in self.candidates(address)? {
@@ -74,7 +74,11 @@ impl Root {
         Ok(places)
     }
 
-    fn local_path(&self, path: &OsStr, check: impl Fn(&Place) -> io::Result<()>) -> io::Result<PathBuf> {
+    fn local_path(
+        &self,
+        path: &OsStr,
+        check: impl Fn(&ConfinedPath) -> io::Result<()>,
+    ) -> io::Result<PathBuf> {
         let address = Address::parse(path.as_bytes(), Scheme::Hdfs);
         match address.scheme {
             Scheme::Other => Ok(path.into()),
@@ -87,13 +91,13 @@ impl Root {
         }
     }
 
-    fn join(&self, place: &Place) -> PathBuf {
+    fn join(&self, place: &ConfinedPath) -> PathBuf {
         self.path().join(place.path()).components().collect()
     }
 }
 
 /// Fails if `top`, or a link at any depth below it, leads out of the root.
-fn check_links(top: &Place, is_skipped: fn(&OsStr) -> bool) -> io::Result<()> {
+fn check_links(top: &ConfinedPath, is_skipped: fn(&OsStr) -> bool) -> io::Result<()> {
     let mut seen = HashSet::new();
     let mut pending = vec![top.clone()];
     while let Some(place) = pending.pop() {
@@ -134,7 +138,7 @@ fn missing_input(entry: &[u8], address: Address<'_>) -> io::Error {
 fn exists_locally(pattern: &[u8]) -> bool {
     let local = |path: &[u8]| Path::new(".").join(OsStr::from_bytes(path));
     glob::expand(pattern, &mut |folder| {
-        Ok(Place::local(local(folder), Vec::new()).names().unwrap_or_default())
+        Ok(ConfinedPath::local(local(folder), Vec::new()).names().unwrap_or_default())
     })
     .is_ok_and(|paths| paths.iter().any(|path| local(path).exists()))
 }

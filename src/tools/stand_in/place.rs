@@ -58,7 +58,7 @@ impl From<PathError> for io::Error {
 }
 
 #[derive(Clone)]
-pub struct Place {
+pub struct ConfinedPath {
     /// The folder that `path` starts from and cannot leave. A local path has none.
     root: Option<Arc<Dir>>,
     path: PathBuf,
@@ -68,7 +68,7 @@ pub struct Place {
 
 /// A place that exists.
 pub struct Item {
-    pub place: Place,
+    pub place: ConfinedPath,
     /// For a link, that of its target if it can be reached.
     pub metadata: Metadata,
     pub is_link: bool,
@@ -81,7 +81,7 @@ pub fn identity(metadata: &Metadata) -> Identity {
     (metadata.dev(), metadata.ino())
 }
 
-impl Place {
+impl ConfinedPath {
     pub fn local(path: PathBuf, shown: Vec<u8>) -> Self {
         Self { root: None, path, shown }
     }
@@ -220,7 +220,7 @@ impl Place {
 }
 
 impl Item {
-    fn new(place: Place, own: Metadata) -> Self {
+    fn new(place: ConfinedPath, own: Metadata) -> Self {
         let is_link = own.is_symlink();
         let metadata = if is_link { place.metadata().unwrap_or(own) } else { own };
         Self { place, metadata, is_link }

@@ -13,11 +13,11 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
 use super::address::{Address, Scheme};
-use super::place::{PathError, Place};
-use crate::job::StandIn;
+use super::place::{ConfinedPath, PathError};
+use crate::job::HDFS_ROOT_VARIABLE;
 use crate::storage::glob;
 
-const VARIABLE: &str = StandIn::ROOT_VARIABLE;
+const VARIABLE: &str = HDFS_ROOT_VARIABLE;
 
 pub struct Root {
     dir: Arc<Dir>,
@@ -55,7 +55,7 @@ impl Root {
     }
 
     /// What `address` names, taken literally.
-    pub(super) fn place(&self, address: Address<'_>) -> Result<Place, PathError> {
+    pub(super) fn place(&self, address: Address<'_>) -> Result<ConfinedPath, PathError> {
         let mut tidy = address.path.to_vec();
         tidy.dedup_by(|a, b| *a == b'/' && *b == b'/');
         if tidy.len() > 1 {
@@ -68,16 +68,16 @@ impl Root {
             Scheme::Other => {
                 Err(PathError::refusal(&shown, "Only hdfs: and local file: paths are supported"))
             }
-            Scheme::File => Ok(Place::local(path.to_owned(), shown)),
+            Scheme::File => Ok(ConfinedPath::local(path.to_owned(), shown)),
             Scheme::Hdfs => match self.below(path) {
-                Some(path) => Ok(Place::confined(Arc::clone(&self.dir), path, shown)),
+                Some(path) => Ok(ConfinedPath::confined(Arc::clone(&self.dir), path, shown)),
                 None => Err(PathError::refusal(&shown, "Invalid path name: it leads above /")),
             },
         }
     }
 
     /// The places that the glob `address` may stand for, in name order. They need not exist.
-    pub(super) fn candidates(&self, address: Address<'_>) -> Result<Vec<Place>, PathError> {
+    pub(super) fn candidates(&self, address: Address<'_>) -> Result<Vec<ConfinedPath>, PathError> {
         let paths = glob::expand(address.path, &mut |folder| {
             let path = if folder.is_empty() { b"." } else { folder };
             match self.place(Address { path, ..address }).and_then(|folder| folder.names()) {

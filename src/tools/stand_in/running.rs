@@ -3,13 +3,14 @@
 //! A job holds a POSIX lock on a file named by its id. The kernel names the lock's holder, so no process id
 //! is stored, and an entry that outlives its job points at nobody.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use crate::storage::private_folder;
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::process::{Flock, FlockType, Signal, fcntl_getlk, geteuid, kill_process};
 
@@ -64,12 +65,7 @@ fn entry(id: &str) -> io::Result<PathBuf> {
     if !numbers.is_some_and(|(time, serial)| is_number(time) && is_number(serial)) {
         return Err(io::Error::new(ErrorKind::InvalidInput, "an id looks like job_1700000000000_0001"));
     }
-    let user = geteuid().as_raw();
-    let register = env::temp_dir().join(format!("streamrun-jobs-{user}"));
-    DirBuilder::new().recursive(true).mode(0o700).create(&register)?;
-    let metadata = fs::symlink_metadata(&register)?;
-    if !metadata.is_dir() || metadata.uid() != user || metadata.mode() & 0o022 != 0 {
-        return Err(io::Error::other(format!("{} is not a private folder of this user", register.display())));
-    }
+    let register = env::temp_dir().join(format!("streamrun-jobs-{}", geteuid()));
+    private_folder(&register)?;
     Ok(register.join(id))
 }

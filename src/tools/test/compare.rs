@@ -54,7 +54,7 @@ pub fn joined_parts(output: &Path) -> io::Result<Vec<u8>> {
 
 /// The files anywhere in `folder`, as paths from there.
 pub fn files(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
-    let found = crate::flow::walk(&Location::local(folder), &Stores::default(), &|_| true)?;
+    let found = Stores::default().walk(&Location::local(folder), &|_| true)?;
     Ok(found.iter().filter_map(|file| Some(file.location.path().strip_prefix(folder).ok()?.into())).collect())
 }
 

@@ -36,12 +36,8 @@ pub fn add_up(flow: &Flow, outcomes: Vec<Outcome>) -> Result<Counters, Failure> 
             Outcome::Done(counters) => totals.merge(&counters),
             Outcome::Failed(error) => {
                 let failure = failure.get_or_insert_default();
-                let label = if job.name.is_empty() { String::new() } else { format!("job {}: ", job.name) };
-                let message = format!("{label}{error}\n");
-                failure
-                    .said
-                    .extend(message.split_inclusive('\n').filter(|line| !line.starts_with("  command: ")));
-                failure.message += &message;
+                failure.message += &format!("{}\n", error.clone().in_job(&job.name));
+                failure.said += &format!("{}\n", without_command(error.clone()).in_job(&job.name));
                 failure.has_not_started |=
                     matches!(&error, Error::Stage(stage) if matches!(stage.ending, Ending::NotStarted(_)));
             }
@@ -49,4 +45,11 @@ pub fn add_up(flow: &Flow, outcomes: Vec<Outcome>) -> Result<Counters, Failure> 
         }
     }
     failure.map_or(Ok(totals), Err)
+}
+
+fn without_command(mut error: Error) -> Error {
+    if let Error::Stage(failure) = &mut error {
+        failure.command.clear();
+    }
+    error
 }

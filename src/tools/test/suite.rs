@@ -19,11 +19,11 @@ use super::update::write_expected;
 use super::workdir::Workdirs;
 use super::{Case, Report, Verdict};
 use crate::flow::{Flow, FlowFile, FlowJob, Outputs, Params, jobs_at_once};
-use crate::job::{Definition, Job, Settings};
+use crate::job::{Definition, Job, Resolved, Settings};
 use crate::messages::counters::Counters;
 use crate::messages::error::{Context, Error, Result};
 use crate::runner::Engine;
-use crate::storage::{Location, OwnedDir, glob, remove_all};
+use crate::storage::{KeptStreams, Location, OwnedDir, glob, remove_all};
 
 /// What the tests run.
 pub enum Subject {
@@ -61,7 +61,7 @@ impl Suite {
     }
 
     /// Jobs that between them read what the test reads: its own, and one for each of `input` and `expected`.
-    pub fn readers(&self, case: &Case) -> Vec<Job> {
+    pub fn readers(&self, case: &Case) -> Vec<Arc<Settings>> {
         let define = vec![Definition::new("mapreduce.input.fileinputformat.input.dir.recursive", "true")];
         let reader =
             |path: PathBuf| Job { input: vec![as_input(&path)], define: define.clone(), ..Job::default() };
@@ -69,8 +69,9 @@ impl Suite {
         let flow = TestSettings::read(&case.dir)
             .and_then(|settings| self.flow(case, &settings, scratch, &scratch.join("output")));
         // A test with a mistake in it tells of that when it runs.
-        let own = flow.into_iter().flat_map(|flow| flow.jobs).map(|entry| entry.job);
-        own.chain([case.input(), case.expected()].map(reader)).collect()
+        let own = flow.into_iter().flat_map(|flow| flow.jobs).map(|entry| entry.settings);
+        let data = [case.input(), case.expected()].map(|path| Settings::of(&reader(path)));
+        own.chain(data.into_iter().flatten().map(Arc::new)).collect()
     }
 
     /// Hands each test's report to `ended`, in the order of `cases`.
@@ -165,13 +166,14 @@ impl Suite {
                 job.input = vec![as_input(&case.input())];
                 job.output = Some(result.uri());
                 job.define.extend(settings.params.iter().cloned());
-                job.verbatim.extend(settings.params.iter().map(|param| param.name.clone()));
+                let verbatim: Vec<_> = settings.params.iter().map(|param| param.name.clone()).collect();
                 job.dir = Some(self.working_dir.clone().into());
                 job.keep =
                     job.keep.map(|keep| self.working_dir.join(keep).join(case.name.replace('/', "-")).into());
                 let jobs = vec![FlowJob {
                     name: String::new(),
-                    job,
+                    settings: Settings::new(Resolved::filled(&job, &verbatim, KeptStreams::default())?)?
+                        .into(),
                     needs: Vec::new(),
                     output: result,
                     is_declared: true,
@@ -187,7 +189,7 @@ impl Suite {
         let own = [Definition::new("input", case.input()), Definition::new("output", output)];
         let params = params.with(settings.params.iter().cloned().chain(own), &case.dir);
         let mut flow = self.nearest_file(case)?.bind(&params, Outputs::Under(scratch))?;
-        flow.jobs.iter_mut().for_each(|entry| entry.job.bisect |= bisect);
+        flow.jobs.iter_mut().try_for_each(|entry| entry.vary(|resolved| resolved.job.bisect |= bisect))?;
         if !flow.jobs.iter().any(|job| job.output.is_within(&result)) {
             return Err(Error::refused(format!(
                 "no job of {} has output = \"${{output}}\"",
@@ -218,11 +220,10 @@ impl Suite {
         stderr: &StderrTail,
     ) -> Result<Result<Counters, Failure>> {
         let mut real = None;
-        for FlowJob { job, .. } in &flow.jobs {
-            let settings = Settings::of(job)?;
+        for FlowJob { settings, .. } in &flow.jobs {
             // Bundled programs write nothing but their results.
             if settings.processes().any(|link| !link.command.program.as_bytes().starts_with(b"bundled:")) {
-                real = Some(settings.paths.dir);
+                real = Some(settings.paths.dir.clone());
             }
         }
         let take = |real: PathBuf| {
@@ -233,9 +234,12 @@ impl Suite {
         };
         let workdir = real.map(take).transpose()?;
         if let Some(workdir) = &workdir {
-            for FlowJob { job, .. } in &mut flow.jobs {
-                job.dir = Some(workdir.path.clone().into());
-                job.cmdenv.push(Definition::new("PYTHONDONTWRITEBYTECODE", "1"));
+            for entry in &mut flow.jobs {
+                entry.vary(|resolved| {
+                    resolved.job.dir = Some(workdir.path.clone().into());
+                    resolved.paths = resolved.paths.starting_at(workdir.path.clone());
+                    resolved.cmdenv.push(Definition::new("PYTHONDONTWRITEBYTECODE", "1"));
+                })?;
             }
         }
         let mut ran = add_up(&flow, flow.run(engine).await);

@@ -87,7 +87,14 @@ impl Stored {
 }
 
 fn reader(format: InputFormat) -> Reader {
-    Reader { format, skip_header: 0, skip_from_length: None, max_record: 1 << 20, needs_offsets: true }
+    Reader {
+        format,
+        skip_header: 0,
+        skip_from_length: None,
+        max_record: 1 << 20,
+        needs_offsets: true,
+        is_verbatim: false,
+    }
 }
 
 fn xml(begin: &str, end: &str) -> InputFormat {

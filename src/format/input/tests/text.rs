@@ -58,6 +58,7 @@ fn random_reader(random: &mut Rng) -> Reader {
     };
     let skip_from_length = (random.u8(..6) == 0).then(|| random.usize(..12));
     Reader {
+        is_verbatim: false,
         format,
         skip_header: random.u64(..12).saturating_sub(7),
         skip_from_length,

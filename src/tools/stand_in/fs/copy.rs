@@ -12,7 +12,7 @@ use nix::errno::Errno;
 use super::arguments::Arguments;
 use super::shell::{Outcome, Shell};
 use super::staged;
-use crate::tools::stand_in::place::{Identity, Item, Place, identity};
+use crate::tools::stand_in::place::{ConfinedPath, Identity, Item, identity};
 
 pub struct Copier {
     overwrites: bool,
@@ -30,7 +30,7 @@ impl Copier {
     }
 
     /// Copies a file, or a folder. A folder that exists is added to.
-    pub fn copy(&mut self, shell: &mut Shell, source: &Item, target: &Place) -> Outcome {
+    pub fn copy(&mut self, shell: &mut Shell, source: &Item, target: &ConfinedPath) -> Outcome {
         let old = target.find()?;
         if let Some(old) = &old {
             self.check_old(source, old)?;
@@ -60,7 +60,7 @@ impl Copier {
         Err(error.into())
     }
 
-    fn fill_file(&self, source: &Item, file: &mut File, target: &Place) -> Outcome {
+    fn fill_file(&self, source: &Item, file: &mut File, target: &ConfinedPath) -> Outcome {
         pour(&mut source.place.open()?, file, target)?;
         if self.preserves {
             preserve(source, file).map_err(|error| target.error(error))?;
@@ -69,7 +69,13 @@ impl Copier {
     }
 
     /// Fills a folder that has no name yet, so its files need no staging of their own.
-    fn fill_folder(&mut self, shell: &mut Shell, source: &Item, folder: &Dir, target: &Place) -> Outcome {
+    fn fill_folder(
+        &mut self,
+        shell: &mut Shell,
+        source: &Item,
+        folder: &Dir,
+        target: &ConfinedPath,
+    ) -> Outcome {
         self.each_child(shell, source, folder, |copier, shell, child| {
             let name = child.place.name();
             let target = target.child(name);
@@ -118,7 +124,7 @@ impl Copier {
 
 pub const IS_SOURCE: &str = "Is also a source";
 
-pub fn pour(source: &mut impl Read, file: &mut File, target: &Place) -> Outcome {
+pub fn pour(source: &mut impl Read, file: &mut File, target: &ConfinedPath) -> Outcome {
     Ok(io::copy(source, file).map(drop).map_err(|error| target.error(error))?)
 }
 
@@ -132,7 +138,7 @@ pub fn check_ordinary(item: &Item) -> Outcome {
 }
 
 /// Refuses a `target` below the folder `source`, however the two are spelt.
-pub fn check_not_inside(source: &Item, target: &Place) -> Outcome {
+pub fn check_not_inside(source: &Item, target: &ConfinedPath) -> Outcome {
     let mut ancestor = Ok(target.parent()?.open_folder()?);
     let mut previous = None;
     while let Ok(folder) = ancestor {

@@ -13,7 +13,7 @@ use crate::format::kind::Schema;
 use crate::format::output::OutputFormat;
 use crate::format::sequence;
 use crate::format::source::Source;
-use crate::tools::stand_in::place::Place;
+use crate::tools::stand_in::place::ConfinedPath;
 
 /// What `-head` and `-tail` show.
 const EXCERPT_SIZE: u64 = 1024;
@@ -70,9 +70,9 @@ pub fn text(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
 fn show_each(
     shell: &mut Shell,
     args: &Arguments<'_>,
-    mut show: impl FnMut(&mut Shell, &Place, File) -> io::Result<()>,
+    mut show: impl FnMut(&mut Shell, &ConfinedPath, File) -> io::Result<()>,
 ) -> Outcome {
-    shell.each_match(args.operands, Place::open, |shell, place, file| {
+    shell.each_match(args.operands, ConfinedPath::open, |shell, place, file| {
         show(shell, place, file).map_err(|error| match error.kind() {
             ErrorKind::BrokenPipe | ErrorKind::StorageFull => Failure::Fatal(error),
             _ => place.error(error).into(),

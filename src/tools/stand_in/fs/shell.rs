@@ -9,7 +9,7 @@ use nix::errno::Errno;
 
 use crate::storage::glob;
 use crate::tools::stand_in::address::{Address, Scheme};
-use crate::tools::stand_in::place::{Item, PathError, Place, identity};
+use crate::tools::stand_in::place::{ConfinedPath, Item, PathError, identity};
 use crate::tools::stand_in::root::Root;
 use crate::tools::stand_in::{FAILED, complain};
 
@@ -82,12 +82,12 @@ impl Shell {
     }
 
     /// The place that `path` names with no globbing, local unless it has a scheme.
-    pub fn local(&self, path: &[u8]) -> Result<Place, PathError> {
+    pub fn local(&self, path: &[u8]) -> Result<ConfinedPath, PathError> {
         self.root.place(Address::parse(path, Scheme::File))
     }
 
     /// The matches of a glob, of which there must be some, or the one place that a plain path names.
-    pub fn places(&self, path: &[u8]) -> Result<Vec<Place>, PathError> {
+    pub fn places(&self, path: &[u8]) -> Result<Vec<ConfinedPath>, PathError> {
         let address = Address::parse(path, Scheme::Hdfs);
         let mut places = self.root.candidates(address)?;
         if glob::is_pattern(address.path) {
@@ -97,7 +97,7 @@ impl Shell {
     }
 
     /// Acts on each place of each path, whether it exists or not.
-    pub fn each_place(&mut self, paths: &[&[u8]], mut act: impl FnMut(&Place) -> Outcome) -> Outcome {
+    pub fn each_place(&mut self, paths: &[&[u8]], mut act: impl FnMut(&ConfinedPath) -> Outcome) -> Outcome {
         paths.iter().try_for_each(|path| match self.places(path) {
             Ok(places) => places.iter().try_for_each(|place| self.carry_on(act(place))),
             Err(error) => self.carry_on(Err(error.into())),
@@ -106,15 +106,15 @@ impl Shell {
 
     /// Acts on each item that the globs match.
     pub fn each_item(&mut self, globs: &[&[u8]], mut act: impl FnMut(&mut Self, Item) -> Outcome) -> Outcome {
-        self.each_match(globs, Place::item, |shell, _, item| act(shell, item))
+        self.each_match(globs, ConfinedPath::item, |shell, _, item| act(shell, item))
     }
 
     /// Acts on what `probe` gives for each match. It is also the test of existence, to spare a system call.
     pub fn each_match<T>(
         &mut self,
         globs: &[&[u8]],
-        probe: fn(&Place) -> Result<T, PathError>,
-        mut act: impl FnMut(&mut Self, &Place, T) -> Outcome,
+        probe: fn(&ConfinedPath) -> Result<T, PathError>,
+        mut act: impl FnMut(&mut Self, &ConfinedPath, T) -> Outcome,
     ) -> Outcome {
         globs.iter().try_for_each(|glob| {
             let places = match self.root.candidates(Address::parse(glob, Scheme::Hdfs)) {

@@ -9,10 +9,14 @@ use rustix::fs::{RenameFlags, renameat_with};
 use rustix::io::Errno;
 
 use super::shell::{Outcome, is_stdout};
-use crate::tools::stand_in::place::{Item, Place};
+use crate::tools::stand_in::place::{ConfinedPath, Item};
 
 /// Writes the file `target` through `fill`. `old` is the file that it replaces; nothing else is replaced.
-pub fn write_file(target: &Place, old: Option<&Item>, fill: impl FnOnce(&mut File) -> Outcome) -> Outcome {
+pub fn write_file(
+    target: &ConfinedPath,
+    old: Option<&Item>,
+    fill: impl FnOnce(&mut File) -> Outcome,
+) -> Outcome {
     let resolved;
     let target = match old {
         Some(old) if is_stream(old) => return fill(&mut target.open_to_append()?),
@@ -34,7 +38,7 @@ fn is_stream(item: &Item) -> bool {
 }
 
 /// Makes the new folder `target`, with what `fill` puts into it.
-pub fn write_folder(target: &Place, fill: impl FnOnce(&Dir) -> Outcome) -> Outcome {
+pub fn write_folder(target: &ConfinedPath, fill: impl FnOnce(&Dir) -> Outcome) -> Outcome {
     let staged = Staged::beside(target)?;
     fill(&create_folder(&staged.parent, staged.name.as_ref()).map_err(|error| target.error(error))?)?;
     staged.publish(target, false)
@@ -68,12 +72,12 @@ struct Staged {
 }
 
 impl Staged {
-    fn beside(target: &Place) -> Outcome<Self> {
+    fn beside(target: &ConfinedPath) -> Outcome<Self> {
         let name = format!("._COPYING_{:016x}", fastrand::u64(..));
         Ok(Self { parent: target.parent()?.open_folder()?, name, is_published: false })
     }
 
-    fn publish(mut self, target: &Place, replaces: bool) -> Outcome {
+    fn publish(mut self, target: &ConfinedPath, replaces: bool) -> Outcome {
         if replaces {
             self.parent.rename(&self.name, &self.parent, target.name())
         } else {

@@ -8,7 +8,7 @@ use super::arguments::Arguments;
 use super::copy::{Copier, IS_SOURCE, check_not_inside, check_ordinary, pour};
 use super::shell::{Outcome, Shell};
 use super::staged;
-use crate::tools::stand_in::place::{Item, PathError, Place};
+use crate::tools::stand_in::place::{ConfinedPath, Item, PathError};
 
 pub fn put(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     let (paths, target) = args.sources_and_target();
@@ -20,7 +20,7 @@ pub fn put(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     copy_all(shell, args, &sources, &target)
 }
 
-fn put_stdin(target: &Place, overwrites: bool) -> Outcome {
+fn put_stdin(target: &ConfinedPath, overwrites: bool) -> Outcome {
     let old = target.find()?;
     if old.as_ref().is_some_and(|old| old.is_dir() || !overwrites) {
         return Err(target.error(Errno::EEXIST).into());
@@ -123,7 +123,7 @@ pub fn append(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
 }
 
 /// The file that is now at `target`. It must not be a folder, nor one of `sources`.
-fn old_file(target: &Place, sources: &[Item]) -> Result<Option<Item>, PathError> {
+fn old_file(target: &ConfinedPath, sources: &[Item]) -> Result<Option<Item>, PathError> {
     match target.find()? {
         Some(old) if old.is_dir() => Err(target.error(Errno::EISDIR)),
         Some(old) if sources.iter().any(|source| source.identity() == old.identity()) => {
@@ -133,7 +133,7 @@ fn old_file(target: &Place, sources: &[Item]) -> Result<Option<Item>, PathError>
     }
 }
 
-fn copy_all(shell: &mut Shell, args: &Arguments<'_>, sources: &[Item], target: &Place) -> Outcome {
+fn copy_all(shell: &mut Shell, args: &Arguments<'_>, sources: &[Item], target: &ConfinedPath) -> Outcome {
     let mut copier = Copier::new(args, sources);
     each_pair(shell, args, sources, target, |shell, source, target| copier.copy(shell, source, target))
 }
@@ -143,8 +143,8 @@ fn each_pair(
     shell: &mut Shell,
     args: &Arguments<'_>,
     sources: &[Item],
-    target: &Place,
-    mut act: impl FnMut(&mut Shell, &Item, &Place) -> Outcome,
+    target: &ConfinedPath,
+    mut act: impl FnMut(&mut Shell, &Item, &ConfinedPath) -> Outcome,
 ) -> Outcome {
     let old = target.find()?;
     let is_folder = old.as_ref().is_some_and(Item::is_dir);
@@ -164,7 +164,7 @@ fn each_pair(
     })
 }
 
-fn remote_target(shell: &Shell, path: &[u8]) -> Result<Place, PathError> {
+fn remote_target(shell: &Shell, path: &[u8]) -> Result<ConfinedPath, PathError> {
     let [place] = shell.places(path)?.try_into().map_err(|_| PathError::refusal(path, "Too many matches"))?;
     Ok(place)
 }

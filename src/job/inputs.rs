@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::job::Settings;
+use super::settings::Settings;
 use crate::messages::error::{Context, Error, Result, did_you_mean};
 use crate::storage::glob::{self, NamePattern};
 use crate::storage::{Listed, Location, Stores};
@@ -30,6 +30,7 @@ pub fn list_inputs(settings: &Settings, stores: &Stores) -> Result<Inputs> {
         ignore_subfolders: settings.properties.is_on(IGNORE_SUBFOLDERS),
         filter: filter.transpose().context(|| "-inputFilter".into())?,
         inputs: Inputs::default(),
+        filtered: 0,
     };
     for list in &settings.job.input {
         let matches = glob::split_list(list.as_bytes()).into_iter().map(|pattern| lister.matches(pattern));
@@ -49,6 +50,15 @@ pub fn list_inputs(settings: &Settings, stores: &Stores) -> Result<Inputs> {
             }
         }
     }
+    if let Some(filter) = &settings.job.input_filter
+        && lister.inputs.files.is_empty()
+    {
+        return Err(Error::refused(format!(
+            "-inputFilter {} matches no file, of the {} in the input",
+            filter.display(),
+            lister.filtered
+        )));
+    }
     lister.inputs.files.sort_by(|one, other| one.location.cmp(&other.location));
     Ok(lister.inputs)
 }
@@ -65,6 +75,8 @@ struct Lister<'a> {
     ignore_subfolders: bool,
     filter: Option<NamePattern>,
     inputs: Inputs,
+    /// How many files the filter has left out.
+    filtered: usize,
 }
 
 impl Lister<'_> {
@@ -117,6 +129,8 @@ impl Lister<'_> {
     fn add_file(&mut self, file: Listed) {
         if self.filter.as_ref().is_none_or(|filter| filter.matches(file.location.file_name().as_bytes())) {
             self.inputs.files.push(file);
+        } else {
+            self.filtered += 1;
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::flow::{Flow, FlowFile, Outcome, Outputs, Params, Resumable};
+use crate::flow::{Flow, FlowFile, JobOutcome, Outputs, Params, Resumable};
 use crate::job::Definition;
 use crate::{Engine, Error, Result};
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -83,24 +83,24 @@ async fn show_plan(flow: &Flow, resumable: &Resumable<'_>, engine: &Engine) -> R
     dry_run::print(&text)
 }
 
-fn summarise(flow: &Flow, outcomes: &[Outcome], display: &Display, quiet: bool) -> ExitCode {
-    let has_succeeded = outcomes.iter().all(Outcome::is_success);
+fn summarise(flow: &Flow, outcomes: &[JobOutcome], display: &Display, quiet: bool) -> ExitCode {
+    let has_succeeded = outcomes.iter().all(JobOutcome::is_success);
     let width = flow.jobs.iter().map(|job| job.name.chars().count()).max().unwrap_or_default();
     let mut summary = String::new();
     for (job, outcome) in flow.jobs.iter().zip(outcomes) {
         let output = if job.is_declared { job.output.to_string() } else { String::new() };
         let (state, detail) = match outcome {
-            Outcome::Done(counters) => {
+            JobOutcome::Done(counters) => {
                 if !quiet {
                     display::say(format!("job {}\n", job.name).as_bytes());
                 }
                 display.counters(counters);
                 (style("done").green(), output)
             }
-            Outcome::Kept => (style("up to date").green(), output),
-            Outcome::Failed(Error::Cancelled) => (style("interrupted").yellow(), String::new()),
-            Outcome::Failed(_) => (style("failed").red().bold(), String::new()),
-            Outcome::Blocked => {
+            JobOutcome::Kept => (style("up to date").green(), output),
+            JobOutcome::Failed(Error::Cancelled) => (style("interrupted").yellow(), String::new()),
+            JobOutcome::Failed(_) => (style("failed").red().bold(), String::new()),
+            JobOutcome::Blocked => {
                 let unmet = job.needs.iter().find(|need| !outcomes[**need].is_success());
                 (
                     style("not run").yellow(),
@@ -122,7 +122,7 @@ fn summarise(flow: &Flow, outcomes: &[Outcome], display: &Display, quiet: bool) 
     }
     // The causes come last, where they will be read.
     for (job, outcome) in flow.jobs.iter().zip(outcomes) {
-        if let Outcome::Failed(error) = outcome
+        if let JobOutcome::Failed(error) = outcome
             && !matches!(error, Error::Cancelled)
         {
             display::fail(error.clone().in_job(&job.name));

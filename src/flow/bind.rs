@@ -1,18 +1,20 @@
 //! From a flow's file and its parameters to checked jobs in the order of their needs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use super::bound::{Flow, FlowJob};
 use super::document::Text;
-use super::file::Section;
+use super::file::{FlowFile, JobSection};
 use super::fill::{Filler, Param, Scope, spell};
 use super::graph::Graph;
 use super::keys::{self, Key};
-use super::outputs::scratch_name;
-use super::template::{self, Part};
-use super::{Flow, FlowFile, FlowJob, Outputs, Params, resume};
+use super::outputs::{Outputs, scratch_name};
+use super::params::Params;
+use super::resume::scratch_path;
+use super::template::{self, Fragment};
 use crate::job::{Definition, Job, Resolved, Settings};
 use crate::messages::error::{Error, Result, nearest};
 use crate::storage::{KeptStreams, Location, Paths};
@@ -34,7 +36,7 @@ impl FlowFile {
         let declared = binder.declare_outputs(&paths)?;
         let path = self.dir.join(self.document.path.file_name().unwrap_or_default());
         let scratch = match outputs {
-            Outputs::Declared => resume::scratch_path(&path, &binder.chosen_outputs(&declared)),
+            Outputs::Declared => scratch_path(&path, &binder.chosen_outputs(&declared)),
             Outputs::Under(folder) => folder.into(),
         };
         let scratch = std::path::absolute(scratch)?;
@@ -49,7 +51,7 @@ impl FlowFile {
         let graph = Graph::new(&jobs);
         let order = graph.order().map_err(|cycle| binder.cycle(&cycle))?;
         binder.refuse_races(&graph, &covers)?;
-        Ok(Flow { path, jobs: in_order(jobs, &order), scratch, warnings: binder.likely_slips() })
+        Ok(Flow { path, jobs: in_order(&jobs, &order), scratch, warnings: binder.likely_slips() })
     }
 }
 
@@ -75,7 +77,7 @@ impl<'a> Binder<'a> {
     }
 
     fn refuse_job(&self, job: usize, cause: impl std::fmt::Display) -> Error {
-        let Section { name, at, .. } = &self.file.jobs[job];
+        let JobSection { name, at, .. } = &self.file.jobs[job];
         self.file.document.refuse(*at, format!("job {name}: {cause}"))
     }
 
@@ -122,7 +124,7 @@ impl<'a> Binder<'a> {
         let mut filler = Filler::new(&self.scope, job, Paths::new(dir.clone(), "file:///")?);
         let values = self.file.jobs[job].values.iter().filter(|(key, value)| {
             matches!(key.name, "fs" | "D" | "jobconf" | "conf")
-                && !references(value).any(|part| matches!(part, Part::Job(_)))
+                && !references(value).any(|part| matches!(part, Fragment::Job(_)))
         });
         let resolved = self.resolve(&self.parse(&mut filler, values)?);
         resolved.map(|resolved| resolved.paths).map_err(|error| self.refuse_job(job, error))
@@ -144,13 +146,10 @@ impl<'a> Binder<'a> {
             let (place, index) = (output.canonical(), &self.scope.declared);
             if let Some((other, way)) = index.holding(&place).or_else(|| index.within(&place).next()) {
                 let jobs = format!("the jobs {} and {}", self.file.jobs[other].name, section.name);
-                let cause = match way.as_os_str().is_empty() {
-                    true => format!("{jobs} have the same output, {}", paths.show(&output)),
-                    false => format!(
-                        "{jobs} have outputs that lie one inside the other, at {}",
-                        paths.show(&output)
-                    ),
-                };
+                let is_same = way.as_os_str().is_empty();
+                let clash =
+                    if is_same { "the same output," } else { "outputs that lie one inside the other, at" };
+                let cause = format!("{jobs} have {clash} {}", paths.show(&output));
                 return Err(self.file.document.refuse(value.at, cause));
             }
             self.scope.declared.insert(place, job);
@@ -161,9 +160,9 @@ impl<'a> Binder<'a> {
 
     /// The outputs that given parameters decide. They tell apart runs of one flow, and outlast edits to its file.
     fn chosen_outputs(&self, declared: &[Option<Location>]) -> BTreeSet<PathBuf> {
-        let is_given = |part: Part<'_>| matches!(part, Part::Param(name) if self.scope.params.get(name).is_some_and(|param| param.dir.is_some()));
+        let is_given = |part: Fragment<'_>| matches!(part, Fragment::Param(name) if self.scope.params.get(name).is_some_and(|param| param.dir.is_some()));
         let is_chosen =
-            |section: &Section| section.output.iter().any(|(_, value)| references(value).any(is_given));
+            |section: &JobSection| section.output.iter().any(|(_, value)| references(value).any(is_given));
         let chosen = self.file.jobs.iter().zip(declared).filter(|(section, _)| is_chosen(section));
         chosen.filter_map(|(_, output)| Some(output.as_ref()?.canonical().path)).collect()
     }
@@ -198,11 +197,8 @@ impl<'a> Binder<'a> {
             filler.command(command).map_err(|cause| self.refuse_job(index, cause))?;
         }
         for name in &section.after {
-            let job = self
-                .scope
-                .job(&name.text)
-                .map_err(|cause| self.file.document.refuse(name.at, format!("after: {cause}")))?;
-            filler.needs.insert(job);
+            let refuse = |cause| self.file.document.refuse(name.at, format!("after: {cause}"));
+            filler.needs.insert(self.scope.job(&name.text).map_err(refuse)?);
         }
 
         job.cmdenv.append(&mut filler.variables);
@@ -221,13 +217,8 @@ impl<'a> Binder<'a> {
         let names: Vec<_> =
             cycle.iter().chain(cycle.first()).map(|job| &*self.file.jobs[*job].name).collect();
         let at = cycle.first().map_or(0, |job| self.file.jobs[*job].at);
-        self.file.document.refuse(
-            at,
-            format!(
-                "these jobs form a cycle, each reading the next's output or coming after it: {}",
-                names.join(" -> ")
-            ),
-        )
+        let cause = "these jobs form a cycle, each reading the next's output or coming after it";
+        self.file.document.refuse(at, format!("{cause}: {}", names.join(" -> ")))
     }
 
     /// Refuses an input that takes in an output which may or may not be there by then.
@@ -251,31 +242,30 @@ impl<'a> Binder<'a> {
     /// Any name is a valid property, so a misspelt parameter can only be warned of.
     fn likely_slips(&self) -> Vec<String> {
         let values = self.file.jobs.iter().flat_map(|job| job.values.iter().chain(&job.output));
-        let names = values.flat_map(|(_, value)| references(value));
-        let used: BTreeSet<_> =
-            names.filter_map(|part| if let Part::Param(name) = part { Some(name) } else { None }).collect();
-        let unknown = self.params.0.iter().map(|(given, _)| &*given.name);
-        let unknown = unknown
-            .filter(|name| name.len() > 2 && !used.contains(name) && !self.file.defaults.contains_key(*name));
-        let warning = |name| {
-            let near = nearest(name, self.file.defaults.keys())?;
-            Some(format!("the flow has no parameter {name}, so it is only a property; did you mean {near}?"))
-        };
-        unknown.filter_map(warning).collect()
+        let used: Vec<_> = values.flat_map(|(_, value)| references(value)).collect();
+        let mut warnings = Vec::new();
+        for (Definition { name, .. }, _) in &self.params.0 {
+            let is_known = used.contains(&Fragment::Param(name)) || self.file.defaults.contains_key(name);
+            if let Some(near) =
+                nearest(name, self.file.defaults.keys()).filter(|_| name.len() > 2 && !is_known)
+            {
+                warnings.push(format!(
+                    "the flow has no parameter {name}, so it is only a property; did you mean {near}?"
+                ));
+            }
+        }
+        warnings
     }
 }
 
 /// A value that cannot be read has none. Filling it in reports that.
-fn references(value: &Text) -> impl Iterator<Item = Part<'_>> {
+fn references(value: &Text) -> impl Iterator<Item = Fragment<'_>> {
     template::parse(&value.text).into_iter().flatten()
 }
 
-fn in_order(jobs: Vec<FlowJob>, order: &[usize]) -> Vec<FlowJob> {
-    let mut places = vec![0; jobs.len()];
-    order.iter().enumerate().for_each(|(place, job)| places[*job] = place);
-    let mut placed: Vec<_> = places.iter().zip(jobs).collect();
-    placed.sort_by_key(|(place, _)| **place);
-    let renumber =
-        |job: FlowJob| FlowJob { needs: job.needs.iter().map(|need| places[*need]).collect(), ..job };
-    placed.into_iter().map(|(_, job)| renumber(job)).collect()
+fn in_order(jobs: &[FlowJob], order: &[usize]) -> Vec<FlowJob> {
+    let places: HashMap<_, _> = order.iter().zip(0..).collect();
+    let renumbered =
+        |job: &FlowJob| FlowJob { needs: job.needs.iter().map(|need| places[need]).collect(), ..job.clone() };
+    order.iter().map(|job| renumbered(&jobs[*job])).collect()
 }

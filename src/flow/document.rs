@@ -22,7 +22,7 @@ pub struct Document {
 
 /// A key with its value.
 #[derive(Clone, Copy)]
-pub struct Entry<'a> {
+pub struct TomlEntry<'a> {
     pub key: &'a str,
     /// The key's offset in the file.
     pub at: usize,
@@ -68,15 +68,15 @@ impl Document {
         Error::refused(format!("{}, line {line}: {cause}", self.path.display()))
     }
 
-    pub fn unknown_key<'a>(&self, entry: Entry<'_>, known: impl IntoIterator<Item = &'a str>) -> Error {
+    pub fn unknown_key<'a>(&self, entry: TomlEntry<'_>, known: impl IntoIterator<Item = &'a str>) -> Error {
         self.refuse(entry.at, format!("unknown key {}{}", entry.key, did_you_mean(entry.key, known)))
     }
 
     /// In the file's order.
-    pub fn entries<'a>(&self, table: &'a DeTable<'a>) -> Result<Vec<Entry<'a>>> {
+    pub fn entries<'a>(&self, table: &'a DeTable<'a>) -> Result<Vec<TomlEntry<'a>>> {
         let mut entries: Vec<_> = table
             .iter()
-            .map(|(key, value)| Entry { key: key.get_ref(), at: key.span().start, value })
+            .map(|(key, value)| TomlEntry { key: key.get_ref(), at: key.span().start, value })
             .collect();
         entries.sort_by_key(|entry| entry.at);
         match entries.iter().find(|entry| entry.key.is_empty() || entry.key.len() > MAX_KEY_BYTES) {
@@ -85,12 +85,12 @@ impl Document {
         }
     }
 
-    pub fn table<'a>(&self, entry: Entry<'a>) -> Result<Vec<Entry<'a>>> {
+    pub fn table<'a>(&self, entry: TomlEntry<'a>) -> Result<Vec<TomlEntry<'a>>> {
         self.entries(entry.value.get_ref().as_table().ok_or_else(|| self.wrong_type(entry, "a table"))?)
     }
 
     /// A table's values by their whole names, so that `a.b = 1` and `"a.b" = 1` are the same.
-    pub fn pairs(&self, entry: Entry<'_>) -> Result<Vec<(String, Text)>> {
+    pub fn pairs(&self, entry: TomlEntry<'_>) -> Result<Vec<(String, Text)>> {
         let mut pairs = Vec::new();
         let mut pending = vec![(String::new(), entry)];
         while let Some((outer, table)) = pending.pop() {
@@ -113,14 +113,14 @@ impl Document {
     }
 
     /// One value, or a list of them.
-    pub fn list(&self, entry: Entry<'_>) -> Result<Vec<Text>> {
+    pub fn list(&self, entry: TomlEntry<'_>) -> Result<Vec<Text>> {
         match entry.value.get_ref().as_array() {
-            Some(items) => items.iter().map(|value| self.text(Entry { value, ..entry })).collect(),
+            Some(items) => items.iter().map(|value| self.text(TomlEntry { value, ..entry })).collect(),
             None => Ok(vec![self.text(entry)?]),
         }
     }
 
-    pub fn text(&self, entry: Entry<'_>) -> Result<Text> {
+    pub fn text(&self, entry: TomlEntry<'_>) -> Result<Text> {
         let at = entry.value.span().start;
         let text = match entry.value.get_ref() {
             DeValue::String(text) => text.to_string(),
@@ -138,7 +138,7 @@ impl Document {
         Ok(Text { text, at })
     }
 
-    pub fn wrong_type(&self, entry: Entry<'_>, wanted: &str) -> Error {
+    pub fn wrong_type(&self, entry: TomlEntry<'_>, wanted: &str) -> Error {
         let found = entry.value.get_ref().type_str();
         self.refuse(entry.at, format!("{} must be {wanted}, and this is a TOML {found}", entry.key))
     }

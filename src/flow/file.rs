@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::document::{Document, Entry, Text};
-use super::keys::{Key, Kind};
+use super::document::{Document, Text, TomlEntry};
+use super::keys::{Key, KeyKind};
 use crate::messages::error::{Context, Error, Result};
 
 #[derive(Debug)]
@@ -13,12 +13,12 @@ pub struct FlowFile {
     /// The file's folder, with no links in it.
     pub(super) dir: PathBuf,
     pub(super) defaults: BTreeMap<String, String>,
-    pub(super) jobs: Vec<Section>,
+    pub(super) jobs: Vec<JobSection>,
 }
 
 /// One `[jobs.NAME]`.
 #[derive(Debug)]
-pub(super) struct Section {
+pub(super) struct JobSection {
     pub name: String,
     pub at: usize,
     pub values: Vec<(Key, Text)>,
@@ -38,7 +38,7 @@ impl FlowFile {
                     .extend(document.pairs(entry)?.into_iter().map(|(name, value)| (name, value.text))),
                 "jobs" => {
                     for job in document.table(entry)? {
-                        jobs.push(Section::read(&document, job)?);
+                        jobs.push(JobSection::read(&document, job)?);
                     }
                 }
                 key if Key::find(key).is_some() => {
@@ -60,8 +60,8 @@ impl FlowFile {
     }
 }
 
-impl Section {
-    fn read(document: &Document, job: Entry<'_>) -> Result<Self> {
+impl JobSection {
+    fn read(document: &Document, job: TomlEntry<'_>) -> Result<Self> {
         if job.key.contains(char::is_control) {
             return Err(
                 document.refuse(job.at, format!("the job name {:?} holds a control character", job.key))
@@ -77,7 +77,7 @@ impl Section {
             let key = Key::find(entry.key).ok_or_else(|| {
                 document.unknown_key(entry, Key::all().map(|key| key.name).chain(["after"]))
             })?;
-            let values = if key.kind == Kind::Definition && entry.value.get_ref().is_table() {
+            let values = if key.kind == KeyKind::Definition && entry.value.get_ref().is_table() {
                 let joined =
                     |(name, value): (String, Text)| Text { text: format!("{name}={}", value.text), ..value };
                 document.pairs(entry)?.into_iter().map(joined).collect()

@@ -6,9 +6,9 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use super::keys::{Key, Kind};
+use super::keys::{Key, KeyKind};
 use super::outputs::OutputIndex;
-use super::template::{self, LITERAL_HINT, Part};
+use super::template::{self, Fragment, LITERAL_HINT};
 use crate::job::is_hidden;
 use crate::job::{CommandLine, Definition};
 use crate::messages::error::did_you_mean;
@@ -91,10 +91,10 @@ impl<'a> Filler<'a> {
         let parts = template::parse(text)?;
         let paths = if key.follows_default_store() { self.paths.clone() } else { self.paths.local_only() };
         Ok(OsString::from_vec(match key.kind {
-            Kind::Switch | Kind::Text | Kind::Definition => self.text(&parts)?,
-            Kind::Command => self.text(&parts).map(|_| text.into())?,
-            Kind::Path if key.name == "output" => self.path(&parts, key.kind, &paths)?,
-            Kind::Path | Kind::PathList | Kind::Globs => {
+            KeyKind::Switch | KeyKind::Text | KeyKind::Definition => self.text(&parts)?,
+            KeyKind::Command => self.text(&parts).map(|_| text.into())?,
+            KeyKind::Path if key.name == "output" => self.path(&parts, key.kind, &paths)?,
+            KeyKind::Path | KeyKind::PathList | KeyKind::Globs => {
                 let list = self.path(&parts, key.kind, &paths)?;
                 let entries =
                     entries(&list, key.kind).into_iter().map(|entry| self.follow(entry, key.kind, &paths));
@@ -118,17 +118,17 @@ impl<'a> Filler<'a> {
             if is_script && !text.starts_with('-') {
                 filled = self.script(&parts)?;
                 (in_shell, is_script) = (false, false);
-            } else if let [Part::Param(name), ..] = parts[..]
+            } else if let [Fragment::Param(name), ..] = parts[..]
                 && let Some(path) =
                     self.scope.param(name)?.dir.map(|dir| dir.join(OsStr::from_bytes(&filled)))
                 && is_path
                 && (index == 0 || path.exists())
             {
                 filled = Location::local(path).path().as_os_str().as_bytes().into();
-            } else if let [Part::Text(text)] = parts[..]
+            } else if let [Fragment::Text(text)] = parts[..]
                 && text.contains('/')
             {
-                filled = self.follow(&filled, Kind::Path, &paths).unwrap_or(filled);
+                filled = self.follow(&filled, KeyKind::Path, &paths).unwrap_or(filled);
             }
             let filled = OsString::from_vec(filled);
             is_script |= in_shell && matches!(filled.as_bytes(), [b'-', letters @ ..] if is_shell_c(letters));
@@ -138,25 +138,25 @@ impl<'a> Filler<'a> {
         Ok(())
     }
 
-    fn text(&mut self, parts: &[Part<'_>]) -> Filled<Vec<u8>> {
+    fn text(&mut self, parts: &[Fragment<'_>]) -> Filled<Vec<u8>> {
         let mut text = Vec::new();
         for part in parts {
             match *part {
-                Part::Text(plain) => text.extend(plain.as_bytes()),
-                Part::Param(name) => text.extend(self.scope.param(name)?.value),
-                Part::Job(name) => text.extend(spell(self.output_of(name)?, &self.paths.local_only())),
+                Fragment::Text(plain) => text.extend(plain.as_bytes()),
+                Fragment::Param(name) => text.extend(self.scope.param(name)?.value),
+                Fragment::Job(name) => text.extend(spell(self.output_of(name)?, &self.paths.local_only())),
             }
         }
         Ok(text)
     }
 
     /// The text after `sh -c`. A value that the shell might act on gets there by the environment.
-    fn script(&mut self, parts: &[Part<'_>]) -> Filled<Vec<u8>> {
+    fn script(&mut self, parts: &[Fragment<'_>]) -> Filled<Vec<u8>> {
         let is_inert = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+.,/:@%".contains(byte);
         let mut script = Vec::new();
         for part in parts {
             let value = self.text(&[*part])?;
-            if matches!(part, Part::Text(_)) || (!value.is_empty() && value.iter().all(is_inert)) {
+            if matches!(part, Fragment::Text(_)) || (!value.is_empty() && value.iter().all(is_inert)) {
                 script.extend(value);
             } else {
                 let name = format!("STREAMRUN_VALUE_{}", self.variables.len() + 1);
@@ -167,38 +167,43 @@ impl<'a> Filler<'a> {
         Ok(script)
     }
 
-    fn path(&mut self, parts: &[Part<'_>], kind: Kind, paths: &Paths) -> Filled<Vec<u8>> {
-        let escape = |path: &[u8]| if kind == Kind::Globs { glob::escape(path) } else { path.into() };
+    /// Fills in a path, or a list of them, so that each value leads where its author meant.
+    ///
+    /// The result is read again as a list of globs. So a job's output is escaped, and so is a parameter that names
+    /// a known path as it stands; any other parameter is itself a list of globs. A given parameter at the start
+    /// of a path is anchored to the folder in which it was given.
+    fn path(&mut self, parts: &[Fragment<'_>], kind: KeyKind, paths: &Paths) -> Filled<Vec<u8>> {
+        let escape = |path: &[u8]| if kind == KeyKind::Globs { glob::escape(path) } else { path.into() };
         let mut list = Vec::new();
         // The list's last path so far, with nothing escaped.
         let mut plain = Vec::new();
         for (index, part) in parts.iter().enumerate() {
             match *part {
-                Part::Text(text) => {
+                Fragment::Text(text) => {
                     list.extend(text.as_bytes());
                     plain.extend(text.as_bytes());
-                    if kind != Kind::Path && text.ends_with(',') {
+                    if kind != KeyKind::Path && text.ends_with(',') {
                         plain.clear();
                     }
                 }
-                Part::Job(name) => {
+                Fragment::Job(name) => {
                     let location = self.output_of(name)?;
                     let output = spell(location, paths);
                     list.extend(escape(&output));
                     // An input that is named with a hidden name is skipped, but not what it holds.
-                    if kind == Kind::Globs && index + 1 == parts.len() && is_hidden(location.file_name()) {
+                    if kind == KeyKind::Globs && index + 1 == parts.len() && is_hidden(location.file_name()) {
                         list.extend(b"/*");
                     }
                     plain.extend(output);
                 }
-                Part::Param(name) => {
+                Fragment::Param(name) => {
                     let Param { value, dir } = self.scope.param(name)?;
                     let is_first = plain.is_empty();
                     if dir.is_none() && memchr::memmem::find(value, b"${").is_some() {
                         return Err(format!("the default of {name} holds ${{, but a default is plain text"));
                     } else if is_first
                         && value.is_empty()
-                        && matches!(parts.get(index + 1), Some(Part::Text(next)) if next.starts_with('/'))
+                        && matches!(parts.get(index + 1), Some(Fragment::Text(next)) if next.starts_with('/'))
                     {
                         return Err(format!("the parameter {name} is empty, so this path would start at /"));
                     }
@@ -233,12 +238,15 @@ impl<'a> Filler<'a> {
         self.scope.outputs.get(job).ok_or_else(|| "this cannot be made from a job's output".into())
     }
 
-    /// If `entry` lies in another job's output, it needs that job, and leads to where the job really writes.
-    fn follow(&mut self, entry: &[u8], kind: Kind, paths: &Paths) -> Filled<Vec<u8>> {
+    /// Ties one path to the flow's outputs, and returns what to use for it.
+    ///
+    /// Only its start is compared, up to a wildcard or a `#NAME`. If that lies in another job's output, this job
+    /// needs that one, and the path moves with the output. If outputs lie in it instead, it may take them in.
+    fn follow(&mut self, entry: &[u8], kind: KeyKind, paths: &Paths) -> Filled<Vec<u8>> {
         let (base, path) = paths.split(entry).map_err(|error| error.to_string())?;
         let (fixed, rest) = match kind {
-            Kind::Globs => cut_at_glob(path),
-            Kind::PathList => {
+            KeyKind::Globs => cut_at_glob(path),
+            KeyKind::PathList => {
                 let (path, name) = path.split_at(memchr::memrchr(b'#', path).unwrap_or(path.len()));
                 (path.into(), name)
             }
@@ -252,29 +260,15 @@ impl<'a> Filler<'a> {
                 if scope.redirected.contains(&job) {
                     let moved = spell(&scope.outputs[job].join(inside), paths);
                     return Ok(match kind {
-                        Kind::Globs if rest.is_empty() => glob::escape(&moved),
-                        Kind::Globs => [&glob::escape(&moved), rest].join(&b'/'),
+                        KeyKind::Globs if rest.is_empty() => glob::escape(&moved),
+                        KeyKind::Globs => [&glob::escape(&moved), rest].join(&b'/'),
                         _ => [&moved, rest].concat(),
                     });
                 }
             }
-            None if kind == Kind::Globs => {
-                let patterns: Vec<_> = rest
-                    .split(|byte| *byte == b'/')
-                    .filter(|part| !part.is_empty())
-                    .map(NamePattern::new)
-                    .collect();
-                let is_reached = |way: &Path| {
-                    way.iter().enumerate().all(|(depth, name)| match patterns.get(depth) {
-                        Some(pattern) => {
-                            pattern.as_ref().ok().is_none_or(|pattern| pattern.matches(name.as_bytes()))
-                        }
-                        None => !is_hidden(name),
-                    })
-                };
-                let covered =
-                    scope.declared.within(&place).filter(|(job, way)| *job != self.job && is_reached(way));
-                self.covers.extend(covered.map(|(job, _)| job));
+            None if kind == KeyKind::Globs => {
+                let covered = scope.declared.within(&place).filter(|(_, way)| takes_in(rest, way));
+                self.covers.extend(covered.map(|(job, _)| job).filter(|job| *job != self.job));
             }
             _ => {}
         }
@@ -282,15 +276,26 @@ impl<'a> Filler<'a> {
     }
 }
 
+/// Whether an input that goes on with the glob `rest` may reach the folder at `way`.
+fn takes_in(rest: &[u8], way: &Path) -> bool {
+    let mut patterns = rest.split(|byte| *byte == b'/').filter(|part| !part.is_empty());
+    way.iter().all(|name| match patterns.next() {
+        Some(pattern) => {
+            NamePattern::new(pattern).ok().is_none_or(|pattern| pattern.matches(name.as_bytes()))
+        }
+        None => !is_hidden(name),
+    })
+}
+
 /// Whether these letters after a dash tell a shell that a script follows, as in `-c` and `-ec`.
 fn is_shell_c(letters: &[u8]) -> bool {
     letters.contains(&b'c') && letters.iter().all(u8::is_ascii_alphabetic)
 }
 
-fn entries(list: &[u8], kind: Kind) -> Vec<&[u8]> {
+fn entries(list: &[u8], kind: KeyKind) -> Vec<&[u8]> {
     match kind {
-        Kind::Globs => glob::split_list(list),
-        Kind::PathList => list
+        KeyKind::Globs => glob::split_list(list),
+        KeyKind::PathList => list
             .split(|byte| *byte == b',')
             .map(<[u8]>::trim_ascii)
             .filter(|entry| !entry.is_empty())

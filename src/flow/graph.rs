@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Flow, FlowJob};
+use super::bound::{Flow, FlowJob};
 
 pub struct Graph {
     needs: Vec<Vec<usize>>,
@@ -24,7 +24,9 @@ impl Frontier<'_> {
     pub fn finish(&mut self, job: usize) {
         for &dependent in &self.graph.dependents[job] {
             self.unmet[dependent] -= 1;
-            self.ready.extend((self.unmet[dependent] == 0).then_some(dependent));
+            if self.unmet[dependent] == 0 {
+                self.ready.insert(dependent);
+            }
         }
     }
 }
@@ -66,30 +68,23 @@ impl Graph {
 
     /// The jobs that surely end before `job` starts, and those that surely start after it ends.
     pub fn around(&self, job: usize) -> (HashSet<usize>, HashSet<usize>) {
-        let reach = |edges: &[Vec<usize>]| {
-            let (mut reached, mut pending) = (HashSet::new(), vec![job]);
-            while let Some(from) = pending.pop() {
-                pending.extend(edges[from].iter().filter(|to| reached.insert(**to)));
-            }
-            reached
-        };
-        (reach(&self.needs), reach(&self.dependents))
+        (reachable(&self.needs, job), reachable(&self.dependents, job))
     }
+}
+
+fn reachable(edges: &[Vec<usize>], start: usize) -> HashSet<usize> {
+    let (mut reached, mut pending) = (HashSet::new(), edges[start].clone());
+    while let Some(job) = pending.pop() {
+        if reached.insert(job) {
+            pending.extend(&edges[job]);
+        }
+    }
+    reached
 }
 
 impl Flow {
     /// The jobs and their needs as a Mermaid flowchart.
     pub fn mermaid(&self) -> String {
-        let label = |name: &str| -> String {
-            let is_plain = |letter: char| letter.is_alphanumeric() || " -_.".contains(letter);
-            name.chars()
-                .map(
-                    |letter| {
-                        if is_plain(letter) { letter.into() } else { format!("#{};", u32::from(letter)) }
-                    },
-                )
-                .collect()
-        };
         // A name such as `end` is one of Mermaid's own words, so no name is a node's id as it stands.
         let id = |job: usize| match &self.jobs[job].name {
             name if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') => {
@@ -99,11 +94,17 @@ impl Flow {
         };
         let mut chart = String::from("flowchart TD\n");
         for (index, job) in self.jobs.iter().enumerate() {
-            chart += &format!("    {}[\"{}\"]\n", id(index), label(&job.name));
+            chart +=
+                &format!("    {}[\"{}\"]\n", id(index), job.name.chars().map(in_label).collect::<String>());
         }
         for (index, job) in self.jobs.iter().enumerate() {
             chart.extend(job.needs.iter().map(|need| format!("    {} --> {}\n", id(*need), id(index))));
         }
         chart
     }
+}
+
+fn in_label(letter: char) -> String {
+    let is_plain = letter.is_alphanumeric() || " -_.".contains(letter);
+    if is_plain { letter.into() } else { format!("#{};", u32::from(letter)) }
 }

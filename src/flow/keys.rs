@@ -14,7 +14,7 @@ static FLAGS: LazyLock<Command> =
 
 /// How a key's values are written and filled in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum KeyKind {
     Switch,
     Text,
     /// `NAME=VALUE`, or a table.
@@ -30,7 +30,7 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub struct Key {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: KeyKind,
     pub repeats: bool,
 }
 
@@ -48,13 +48,13 @@ impl Key {
         let name = flag.get_long().unwrap_or(flag.get_id().as_str());
         let value = flag.get_value_names().and_then(<[_]>::first).map_or("", |value| value.as_str());
         let kind = match (name, value) {
-            _ if !flag.get_action().takes_values() => Kind::Switch,
-            ("input", _) => Kind::Globs,
-            ("partitioner", _) | (_, "COMMAND") => Kind::Command,
-            (_, "NAME=VALUE") => Kind::Definition,
-            (_, "PATH" | "DIR" | "FILE" | "SCRIPT") => Kind::Path,
-            (_, "LIST") => Kind::PathList,
-            _ => Kind::Text,
+            _ if !flag.get_action().takes_values() => KeyKind::Switch,
+            ("input", _) => KeyKind::Globs,
+            ("partitioner", _) | (_, "COMMAND") => KeyKind::Command,
+            (_, "NAME=VALUE") => KeyKind::Definition,
+            (_, "PATH" | "DIR" | "FILE" | "SCRIPT") => KeyKind::Path,
+            (_, "LIST") => KeyKind::PathList,
+            _ => KeyKind::Text,
         };
         Self { name, kind, repeats: matches!(flag.get_action(), ArgAction::Append) }
     }
@@ -68,9 +68,9 @@ impl Key {
     pub fn flag(self, value: OsString) -> Result<Option<OsString>, String> {
         let name = self.name;
         match (self.kind, value.to_str()) {
-            (Kind::Switch, Some("true")) => Ok(Some(format!("--{name}").into())),
-            (Kind::Switch, Some("false")) => Ok(None),
-            (Kind::Switch, _) => Err(format!("expected true or false, and not {value:?}")),
+            (KeyKind::Switch, Some("true")) => Ok(Some(format!("--{name}").into())),
+            (KeyKind::Switch, Some("false")) => Ok(None),
+            (KeyKind::Switch, _) => Err(format!("expected true or false, and not {value:?}")),
             _ => {
                 let dashes = if name.len() == 1 { "-" } else { "--" };
                 Ok(Some(OsString::from_iter([format!("{dashes}{name}=").into(), value])))

@@ -3,15 +3,15 @@
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
+use super::bound::{Flow, FlowJob};
 use super::graph::Graph;
-use super::{Flow, FlowJob};
 use crate::messages::counters::Counters;
 use crate::messages::error::{Error, Result};
 use crate::runner::Engine;
 
 /// What became of one job.
 #[derive(Clone, Debug)]
-pub enum Outcome {
+pub enum JobOutcome {
     Done(Counters),
     /// An earlier run's output is still good.
     Kept,
@@ -20,13 +20,13 @@ pub enum Outcome {
     Blocked,
 }
 
-impl Outcome {
+impl JobOutcome {
     pub fn is_success(&self) -> bool {
         matches!(self, Self::Done(_) | Self::Kept)
     }
 }
 
-impl From<Result<Counters>> for Outcome {
+impl From<Result<Counters>> for JobOutcome {
     fn from(ran: Result<Counters>) -> Self {
         ran.map_or_else(Self::Failed, Self::Done)
     }
@@ -39,7 +39,7 @@ pub fn jobs_at_once(engine: &Engine) -> usize {
 
 impl Flow {
     /// Runs every job, and keeps no record for resuming. There is an outcome for each of [`Self::jobs`].
-    pub async fn run(&self, engine: &Engine) -> Vec<Outcome> {
+    pub async fn run(&self, engine: &Engine) -> Vec<JobOutcome> {
         let run = async |job: &FlowJob| engine.run_resolved(job.settings.ready()?.into()).await;
         self.schedule(engine, async |index| run(&self.jobs[index]).await.into()).await
     }
@@ -47,11 +47,11 @@ impl Flow {
     pub(super) async fn schedule(
         &self,
         engine: &Engine,
-        run: impl AsyncFn(usize) -> Outcome,
-    ) -> Vec<Outcome> {
+        run: impl AsyncFn(usize) -> JobOutcome,
+    ) -> Vec<JobOutcome> {
         let (graph, run) = (Graph::new(&self.jobs), &run);
         let mut frontier = graph.frontier();
-        let mut outcomes = vec![Outcome::Blocked; self.jobs.len()];
+        let mut outcomes = vec![JobOutcome::Blocked; self.jobs.len()];
         let mut running = FuturesUnordered::new();
         loop {
             while running.len() < jobs_at_once(engine)

@@ -3,7 +3,7 @@
 const MAX_NAME_BYTES: usize = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part<'a> {
+pub enum Fragment<'a> {
     Text(&'a str),
     Param(&'a str),
     Job(&'a str),
@@ -11,21 +11,24 @@ pub enum Part<'a> {
 
 pub const LITERAL_HINT: &str = "write $${ for a literal ${";
 
-pub fn parse(mut text: &str) -> Result<Vec<Part<'_>>, String> {
+pub fn parse(mut text: &str) -> Result<Vec<Fragment<'_>>, String> {
     let mut parts = Vec::new();
     while let Some((before, after)) = text.split_once("${") {
         if let Some(before) = before.strip_suffix('$') {
-            parts.extend([Part::Text(before), Part::Text("${")]);
+            parts.extend([Fragment::Text(before), Fragment::Text("${")]);
             text = after;
             continue;
         }
         let closed = after.split_once('}').filter(|(name, _)| name.len() <= MAX_NAME_BYTES);
         let (name, rest) = closed.ok_or_else(|| format!("a ${{ is never closed; {LITERAL_HINT}"))?;
-        parts.extend([Part::Text(before), name.strip_prefix("jobs.").map_or(Part::Param(name), Part::Job)]);
+        parts.extend([
+            Fragment::Text(before),
+            name.strip_prefix("jobs.").map_or(Fragment::Param(name), Fragment::Job),
+        ]);
         text = rest;
     }
-    parts.push(Part::Text(text));
-    parts.retain(|part| *part != Part::Text(""));
+    parts.push(Fragment::Text(text));
+    parts.retain(|part| *part != Fragment::Text(""));
     Ok(parts)
 }
 
@@ -50,7 +53,7 @@ pub fn shell_reference(script: &[u8], variable: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::Part::{Job, Param, Text};
+    use super::Fragment::{Job, Param, Text};
     use super::*;
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::messages::show::escaped;
 use crate::tools::test::Mismatch;
 use console::style;
 use similar::{ChangeTag, TextDiff};
@@ -77,21 +78,13 @@ fn visible(line: &[u8], focus: usize) -> String {
         if body.len() > LONGEST_LINE { focus.min(body.len()).saturating_sub(LONGEST_LINE / 2) } else { 0 };
     let shown = &body[start..body.len().min(start + LONGEST_LINE)];
     let blank_from = shown.trim_ascii_end().len();
-    let mut text = String::from(if start > 0 { "…" } else { "" });
-    for (part, space) in [(&shown[..blank_from], ' '), (&shown[blank_from..], '·')] {
-        for chunk in part.utf8_chunks() {
-            for letter in chunk.valid().chars() {
-                match letter {
-                    ' ' => text.push(space),
-                    '\t' => text.push('→'),
-                    '"' | '\'' | '\\' => text.push(letter),
-                    _ => text.extend(letter.escape_debug()),
-                }
-            }
-            text += &chunk.invalid().escape_ascii().to_string();
-        }
-    }
-    text + if start + shown.len() < body.len() { "…" } else { end }
+    let marked = escaped(&shown[..blank_from]) + &escaped(&shown[blank_from..]).replace(' ', "·");
+    let (before, after) =
+        (if start > 0 { "…" } else { "" }, if start + shown.len() < body.len() { "…" } else { end });
+    // `escaped` lets through what is harmless and yet unseen, such as a byte-order mark.
+    let spelt =
+        |letter: char| if letter.is_ascii() { letter.to_string() } else { letter.escape_debug().to_string() };
+    format!("{before}{}{after}", marked.replace('\t', "→").chars().map(spelt).collect::<String>())
 }
 
 #[cfg(test)]

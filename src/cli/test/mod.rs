@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use crate::messages::error::Context;
-use crate::tools::test::{Case, Report, Subject, Suite, Verdict, discover};
+use crate::tools::test::{Case, Suite, TestReport, TestVerdict, Tested, discover};
 use crate::{Error, Job, Result};
 use console::{strip_ansi_codes, style};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
@@ -41,9 +41,9 @@ fn hide_if_set_by_tests(flag: clap::Arg) -> clap::Arg {
 pub fn run(Flags { paths, update, junit, job, session }: Flags) -> ExitCode {
     let has_only_params = job == Job { define: job.define.clone(), bisect: job.bisect, ..Job::default() };
     let subject = if has_only_params {
-        Subject::Flows { params: job.define, bisect: job.bisect }
+        Tested::Flows { params: job.define, bisect: job.bisect }
     } else {
-        Subject::Job(job.into())
+        Tested::Job(job.into())
     };
     session::run(&session, async |engine, display| {
         display.hide_progress();
@@ -61,12 +61,12 @@ pub fn run(Flags { paths, update, junit, job, session }: Flags) -> ExitCode {
             return Err(Error::refused(format!("-junit {} would replace a file of a test", path.display())));
         }
         let (mut results, mut updated) = (TestSuite::new("streamrun"), 0);
-        let ended = |case: &Case, report: Report| {
+        let ended = |case: &Case, report: TestReport| {
             let details = details(&report);
             if !(report.verdict.is_success() && session.display.quiet) {
                 display::print(&format!("{} {}\n{details}", label(&report.verdict), case.name));
             }
-            updated += usize::from(matches!(report.verdict, Verdict::Updated));
+            updated += usize::from(matches!(report.verdict, TestVerdict::Updated));
             results.add_test_case(junit_case(case, &report, &details));
         };
         suite.run(&engine, &found.cases, ended).await?;
@@ -87,20 +87,20 @@ pub fn run(Flags { paths, update, junit, job, session }: Flags) -> ExitCode {
     })
 }
 
-fn label(verdict: &Verdict) -> impl std::fmt::Display {
+fn label(verdict: &TestVerdict) -> impl std::fmt::Display {
     match verdict {
-        Verdict::Passed => style("ok     ").green(),
-        Verdict::Updated => style("updated").yellow(),
-        Verdict::Differs(_) | Verdict::Failed(_) => style("FAILED ").red().bold(),
+        TestVerdict::Passed => style("ok     ").green(),
+        TestVerdict::Updated => style("updated").yellow(),
+        TestVerdict::Differs(_) | TestVerdict::Failed(_) => style("FAILED ").red().bold(),
     }
 }
 
 /// Why a test failed, indented. Empty if it did not.
-fn details(report: &Report) -> String {
+fn details(report: &TestReport) -> String {
     let mut text = match &report.verdict {
-        Verdict::Passed | Verdict::Updated => return String::new(),
-        Verdict::Differs(mismatches) => diff::render(mismatches),
-        Verdict::Failed(cause) => format!("{}\n", cause.trim_end()),
+        TestVerdict::Passed | TestVerdict::Updated => return String::new(),
+        TestVerdict::Differs(mismatches) => diff::render(mismatches),
+        TestVerdict::Failed(cause) => format!("{}\n", cause.trim_end()),
     };
     // A stage's failure already quotes the end of its stderr.
     if !report.stderr.lines().all(|line| text.contains(&format!("| {line}\n"))) {
@@ -110,12 +110,12 @@ fn details(report: &Report) -> String {
     text.lines().map(|line| format!("    {line}\n")).collect()
 }
 
-fn junit_case(case: &Case, report: &Report, details: &str) -> TestCase {
+fn junit_case(case: &Case, report: &TestReport, details: &str) -> TestCase {
     let mut status = TestCaseStatus::success();
     if !report.verdict.is_success() {
         status = TestCaseStatus::non_success(NonSuccessKind::Failure);
         status.set_description(&*strip_ansi_codes(details)).set_message(match &report.verdict {
-            Verdict::Failed(cause) => cause.lines().next().unwrap_or_default(),
+            TestVerdict::Failed(cause) => cause.lines().next().unwrap_or_default(),
             _ => "the output differs from what is expected",
         });
     }

@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use blake3::Hasher;
 use serde::{Deserialize, Serialize};
 
-use super::store::Listing;
 use crate::flow::outputs::OutputIndex;
 
 use crate::job::list_inputs;
@@ -19,7 +18,7 @@ use crate::job::{FileRole, Job, Settings, UsedFile, is_script};
 use crate::messages::error::Result;
 use crate::stage::{Bundled, Program};
 use crate::storage::is_staging;
-use crate::storage::{Listed, Location, Stores};
+use crate::storage::{Listed, Location};
 
 /// Larger files, and those past the budget, are known by their size, times and inode.
 const LARGEST_READ: u64 = 4 << 20;
@@ -97,18 +96,6 @@ impl Fingerprint {
         self.digest == now.digest
             && self.named.iter().all(|(path, digest)| now.named.get(path) == Some(digest))
     }
-}
-
-/// None if there is no such output.
-pub fn list_output(output: &Location, stores: &Stores) -> io::Result<Option<Listing>> {
-    if stores.stat(output)?.is_none() {
-        return Ok(None);
-    }
-    let entry = |file: Listed| {
-        let name = file.location.path().strip_prefix(output.path()).unwrap_or(file.location.path());
-        (name.to_string_lossy().into(), format!("{} {}", file.length, file.version))
-    };
-    Ok(Some(stores.walk(output, &|_| true)?.into_iter().map(entry).collect()))
 }
 
 /// The programs that are not shipped. One that cannot be found is among the shipped files, or fails the job.

@@ -7,13 +7,14 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use fingerprint::{Fingerprint, list_output};
+use fingerprint::Fingerprint;
 pub(super) use store::scratch_path;
-use store::{Record, Records, lock_scratch};
+use store::{OutputRecord, RecordFolder, list_output, lock_scratch};
 
+use super::bound::{Flow, FlowJob};
 use super::graph::Graph;
 use super::outputs::OutputIndex;
-use super::{Flow, FlowJob, Outcome};
+use super::schedule::JobOutcome;
 use crate::engine::commit::Staging;
 use crate::job::Inputs;
 use crate::job::Settings;
@@ -26,18 +27,18 @@ use crate::storage::{Location, remove_all};
 /// A flow, with what is to be done about each of its jobs.
 pub struct Resumable<'a> {
     flow: &'a Flow,
-    records: Records,
+    records: RecordFolder,
     outputs: Arc<OutputIndex>,
-    steps: Vec<Step>,
+    steps: Vec<JobState>,
     _lock: fs::File,
 }
 
 #[derive(Default)]
-struct Step {
+struct JobState {
     is_kept: bool,
     /// The flow made the output that is there, and so may replace it.
     is_own: bool,
-    record: Option<Record>,
+    record: Option<OutputRecord>,
     /// The job's last run that finished.
     run: AtomicU64,
 }
@@ -49,9 +50,9 @@ impl<'a> Resumable<'a> {
         flow.jobs.iter().enumerate().for_each(|(index, job)| outputs.insert(job.output.canonical(), index));
         let mut this = Self {
             flow,
-            records: Records::of(flow),
+            records: RecordFolder::of(flow),
             outputs: outputs.into(),
-            steps: flow.jobs.iter().map(|_| Step::default()).collect(),
+            steps: flow.jobs.iter().map(|_| JobState::default()).collect(),
             _lock: lock_scratch(&flow.scratch)?,
         };
         if resume {
@@ -95,8 +96,9 @@ impl<'a> Resumable<'a> {
                     now.is_ok_and(|now| then.still_holds(&now))
                 });
             let (is_own, run) = (own_files.is_some(), record.run.into());
-            let record = Record { files: own_files.unwrap_or_default(), was_committing: false, ..record };
-            self.steps[index] = Step { is_kept, is_own, run, record: Some(record) };
+            let record =
+                OutputRecord { files: own_files.unwrap_or_default(), was_committing: false, ..record };
+            self.steps[index] = JobState { is_kept, is_own, run, record: Some(record) };
         }
         // A job that runs takes its dependents with it, and those of its needs whose scratch output is gone.
         let graph = Graph::new(jobs);
@@ -117,18 +119,19 @@ impl<'a> Resumable<'a> {
     }
 
     /// There is an outcome for each job. The scratch folder is left only if it holds something to resume with.
-    pub async fn run(mut self, engine: &Engine) -> Result<Vec<Outcome>> {
+    pub async fn run(mut self, engine: &Engine) -> Result<Vec<JobOutcome>> {
         for (job, step) in self.flow.jobs.iter().zip(&mut self.steps).filter(|(_, step)| !step.is_kept) {
-            step.record = step.record.take().map(|record| Record { fingerprint: None, ..record });
+            step.record = step.record.take().map(|record| OutputRecord { fingerprint: None, ..record });
             self.records.write(&job.output, step.record.as_ref())?;
             if !job.is_declared && job.output.path().exists() {
                 remove_all(job.output.path()).context(|| format!("cannot remove {}", job.output))?;
             }
         }
-        let run =
-            async |job| if self.keeps(job) { Outcome::Kept } else { self.run_job(job, engine).await.into() };
+        let run = async |job| {
+            if self.keeps(job) { JobOutcome::Kept } else { self.run_job(job, engine).await.into() }
+        };
         let outcomes = self.flow.schedule(engine, run).await;
-        if outcomes.iter().all(Outcome::is_success) {
+        if outcomes.iter().all(JobOutcome::is_success) {
             remove_all(&self.flow.scratch)
                 .context(|| format!("cannot remove {}", self.flow.scratch.display()))?;
         }
@@ -156,7 +159,7 @@ impl<'a> Resumable<'a> {
             let mut fingerprint = fingerprint.ok();
             fingerprint.iter_mut().for_each(Fingerprint::forget_written_files);
             let files = list_output(&output, &job.stores())?.unwrap_or_default();
-            records.write(&output, Some(&Record { run, fingerprint, files, was_committing: false }))
+            records.write(&output, Some(&OutputRecord { run, fingerprint, files, was_committing: false }))
         };
         warn(blocking(record).await);
         Ok(counters)
@@ -170,7 +173,7 @@ impl Drop for Resumable<'_> {
     }
 }
 
-fn check_output(job: &FlowJob, step: &Step, resume: bool) -> Result<()> {
+fn check_output(job: &FlowJob, step: &JobState, resume: bool) -> Result<()> {
     let settings = job.settings.varied(|resolved| resolved.job.overwrite |= step.is_own)?;
     let stores = settings.stores();
     if settings.job.overwrite || !stores.stat(&job.output).is_ok_and(|found| found.is_some()) {
@@ -194,16 +197,17 @@ fn warn(recorded: Result<()>) {
 struct CommitWatcher {
     observer: Arc<dyn Observer>,
 
-    records: Records,
+    records: RecordFolder,
     output: Location,
 }
 
 impl Observer for CommitWatcher {
     fn event(&self, job: &JobLabel, event: &Event) {
         if matches!(event, Event::Committing) {
-            warn(
-                self.records.write(&self.output, Some(&Record { was_committing: true, ..Record::default() })),
-            );
+            warn(self.records.write(
+                &self.output,
+                Some(&OutputRecord { was_committing: true, ..OutputRecord::default() }),
+            ));
         }
         self.observer.event(job, event);
     }

@@ -1,10 +1,10 @@
 //! What outlives a run: a record of each job, and the outputs in scratch space.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -13,35 +13,46 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
 use crate::engine::commit::is_part;
-use crate::flow::Flow;
+use crate::flow::bound::Flow;
 use crate::flow::outputs::short_hash;
 use crate::messages::error::{Context, Error, Result};
-use crate::storage::Location;
-use crate::storage::private_folder;
+use crate::storage::{Listed, Location, Stores, if_present, private_folder};
 
 const FORMAT_VERSION: u32 = 1;
 /// A run that was killed holds its lock until its stages have been ended.
 const WAIT_FOR_LOCK: Duration = Duration::from_secs(2);
 
 /// An output's files, each with its length and version.
-pub type Listing = BTreeMap<String, String>;
+pub type OutputListing = BTreeMap<String, String>;
+
+/// None if there is no such output.
+pub fn list_output(output: &Location, stores: &Stores) -> io::Result<Option<OutputListing>> {
+    if stores.stat(output)?.is_none() {
+        return Ok(None);
+    }
+    let entry = |file: Listed| {
+        let name = file.location.path().strip_prefix(output.path()).unwrap_or(file.location.path());
+        (name.to_string_lossy().into(), format!("{} {}", file.length, file.version))
+    };
+    Ok(Some(stores.walk(output, &|_| true)?.into_iter().map(entry).collect()))
+}
 
 /// What a flow knows of one output.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Record {
+pub struct OutputRecord {
     /// New with each run of the job, so that its dependents can tell which run they read.
     pub run: u64,
     /// None until the job has finished.
     pub fingerprint: Option<Fingerprint>,
     /// The files that the flow put there.
-    pub files: Listing,
+    pub files: OutputListing,
     /// The job's tasks had all finished, so its output may have appeared since.
     pub was_committing: bool,
 }
 
-impl Record {
+impl OutputRecord {
     /// Whether the flow wrote each of `found`, as it now is.
-    pub fn accounts_for(&self, found: &Listing) -> bool {
+    pub fn accounts_for(&self, found: &OutputListing) -> bool {
         let is_usual = |name: &str| name == "_SUCCESS" || is_part(name.as_ref());
         found
             .iter()
@@ -57,11 +68,11 @@ struct Versioned<T> {
 
 /// The records of one flow file.
 #[derive(Clone)]
-pub struct Records {
+pub struct RecordFolder {
     dir: PathBuf,
 }
 
-impl Records {
+impl RecordFolder {
     /// They are in the user's state folder. With none to write to, they last only as long as the scratch space.
     pub fn of(flow: &Flow) -> Self {
         let from_variable =
@@ -81,12 +92,10 @@ impl Records {
         self.dir.join(short_hash(real.uri().as_bytes())).with_extension("json")
     }
 
-    pub fn read(&self, output: &Location) -> Result<Option<Record>> {
+    pub fn read(&self, output: &Location) -> Result<Option<OutputRecord>> {
         let path = self.path(output);
-        let bytes = match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => read.context(|| format!("cannot read {}", path.display()))?,
-        };
+        let read = if_present(fs::read(&path)).context(|| format!("cannot read {}", path.display()))?;
+        let Some(bytes) = read else { return Ok(None) };
         // A power cut may leave a torn record, which proves nothing.
         match serde_json::from_slice::<Versioned<serde_json::Value>>(&bytes) {
             Ok(Versioned { version: FORMAT_VERSION, record }) => Ok(serde_json::from_value(record).ok()),
@@ -98,13 +107,12 @@ impl Records {
         }
     }
 
-    pub fn write(&self, output: &Location, record: Option<&Record>) -> Result<()> {
+    pub fn write(&self, output: &Location, record: Option<&OutputRecord>) -> Result<()> {
         let path = self.path(output);
         let write = || match record {
-            None if !path.exists() => Ok(()),
-            None => fs::remove_file(&path),
+            None => if_present(fs::remove_file(&path)).map(drop),
             Some(record) => {
-                DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+                private_folder(&self.dir)?;
                 let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
                 file.write_all(&serde_json::to_vec(&Versioned { version: FORMAT_VERSION, record })?)?;
                 file.persist(&path).map(drop).map_err(io::Error::from)

@@ -1,11 +1,11 @@
 //! Finding the tests under some paths.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::settings;
 use crate::messages::error::{Context, Result};
+use crate::storage::{Location, Stores};
 
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -38,7 +38,7 @@ impl Case {
 }
 
 #[derive(Debug, Default)]
-pub struct Found {
+pub struct Discovered {
     /// In the order of their paths.
     pub cases: Vec<Case>,
     /// About folders that are only half a test.
@@ -46,30 +46,28 @@ pub struct Found {
 }
 
 /// If `for_update`, a folder with no `expected` yet is a test too, unless it has tests below it.
-pub fn discover(paths: &[PathBuf], for_update: bool) -> Result<Found> {
+pub fn discover(paths: &[PathBuf], for_update: bool) -> Result<Discovered> {
     let mut seen = HashSet::new();
     let mut candidates = Vec::new();
     for path in paths {
         let real = path.canonicalize().context(|| format!("cannot look for tests in {}", path.display()))?;
-        let mut pending = match (real.is_dir(), path.parent(), real.parent()) {
-            (false, Some(shown), Some(real)) => vec![(shown.to_path_buf(), real.to_path_buf())],
-            _ => vec![(path.clone(), real)],
+        let (shown, root) = match (real.is_dir(), path.parent(), real.parent()) {
+            (false, Some(shown), Some(real)) => (shown, real),
+            _ => (path.as_path(), real.as_path()),
         };
-        while let Some((shown, dir)) = pending.pop() {
-            let action = || format!("cannot look for tests in {}", shown.display());
-            if seen.insert(dir.canonicalize().context(action)?) {
-                let inner = subfolders(&dir).context(action)?;
-                pending.extend(inner.iter().rev().map(|name| (shown.join(name), dir.join(name))));
-                let name = shown.strip_prefix(".").unwrap_or(&shown).components().collect::<PathBuf>();
-                let name = if name == Path::new("") { ".".into() } else { name.display().to_string() };
-                candidates.extend(
-                    Some(Case { name, dir })
-                        .filter(|case| is_there(&case.input()) || is_there(&case.expected())),
-                );
+        let tree = Stores::default().tree(&Location::local(root), &|entry| may_hold_tests(entry.path()));
+        let tree = tree.context(|| format!("cannot look for tests in {}", shown.display()))?;
+        let mut folders: Vec<_> = tree.iter().map(|folder| folder.location.path()).collect();
+        folders.sort();
+        for dir in folders {
+            let name = Location::local(shown.join(dir.strip_prefix(root).unwrap_or(dir))).to_string();
+            let case = Case { name: name.trim_start_matches("./").into(), dir: dir.into() };
+            if (is_there(&case.input()) || is_there(&case.expected())) && seen.insert(dir.canonicalize()?) {
+                candidates.push(case);
             }
         }
     }
-    let mut found = Found::default();
+    let mut found = Discovered::default();
     for (index, case) in candidates.iter().enumerate() {
         let has_tests_below = candidates.get(index + 1).is_some_and(|next| next.dir.starts_with(&case.dir));
         let is_meant = is_there(&case.expected()) || is_there(&case.dir.join(settings::FILE_NAME));
@@ -91,21 +89,9 @@ fn is_there(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// Sorted, and without a test's own data, hidden folders and build caches.
-fn subfolders(dir: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let is_test = is_there(&dir.join("input"));
-    let mut names = Vec::new();
-    for entry in fs::read_dir(dir)? {
-        let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
-        let is_data = is_test && (name == "input" || name == "expected");
-        if !is_data
-            && !name.as_encoded_bytes().starts_with(b".")
-            && path.is_dir()
-            && !path.join("CACHEDIR.TAG").exists()
-        {
-            names.push(name.into());
-        }
-    }
-    names.sort();
-    Ok(names)
+/// Any folder but a test's own data, a hidden one or a build cache.
+fn may_hold_tests(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let is_data = matches!(name, b"input" | b"expected") && is_there(&path.with_file_name("input"));
+    !is_data && !name.starts_with(b".") && path.is_dir() && !path.join("CACHEDIR.TAG").exists()
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::flow::document::{Document, Entry};
+use crate::flow::document::{Document, TomlEntry};
 use crate::job::Definition;
 use crate::messages::counters::Counters;
 use crate::messages::error::{Result, did_you_mean};
@@ -28,7 +28,7 @@ impl TestSettings {
             return Ok(settings);
         }
         let document = Document::read(&path)?;
-        let truth = |entry: Entry<'_>, wanted| {
+        let truth = |entry: TomlEntry<'_>, wanted| {
             entry.value.get_ref().as_bool().ok_or_else(|| document.wrong_type(entry, wanted))
         };
         for entry in document.entries(&document.parse()?)? {

@@ -12,12 +12,13 @@ use std::time::Instant;
 use futures_util::{StreamExt, stream};
 
 use super::compare::compare;
-use super::failure::{Failure, add_up};
+use super::discover::Case;
+use super::failure::{JobFailures, add_up};
 use super::settings::{RESERVED, TestSettings};
 use super::stderr::StderrTail;
 use super::update::write_expected;
-use super::workdir::Workdirs;
-use super::{Case, Report, Verdict};
+use super::verdict::{TestReport, TestVerdict};
+use super::workdir::StandIns;
 use crate::flow::{Flow, FlowFile, FlowJob, Outputs, Params, jobs_at_once};
 use crate::job::{Definition, Job, Resolved, Settings};
 use crate::messages::counters::Counters;
@@ -26,7 +27,7 @@ use crate::runner::Engine;
 use crate::storage::{KeptStreams, Location, OwnedDir, glob, remove_all};
 
 /// What the tests run.
-pub enum Subject {
+pub enum Tested {
     /// The same job for each. Its `input` and `output` are set for it.
     Job(Box<Job>),
     /// For each, the nearest `flow.toml`, with these parameters.
@@ -34,20 +35,20 @@ pub enum Subject {
 }
 
 pub struct Suite {
-    subject: Subject,
+    subject: Tested,
     update: bool,
     working_dir: PathBuf,
     files: RefCell<HashMap<PathBuf, Result<Rc<FlowFile>>>>,
-    workdirs: RefCell<Workdirs>,
+    workdirs: RefCell<StandIns>,
     scratch: OwnedDir,
 }
 
 impl Suite {
     /// With `update`, a test whose `expected` differs gets a new one.
-    pub fn new(subject: Subject, update: bool) -> Result<Self> {
+    pub fn new(subject: Tested, update: bool) -> Result<Self> {
         let sets_own = match &subject {
-            Subject::Job(job) => !job.input.is_empty() || job.output.is_some(),
-            Subject::Flows { params, .. } => params.iter().any(|param| RESERVED.contains(&&*param.name)),
+            Tested::Job(job) => !job.input.is_empty() || job.output.is_some(),
+            Tested::Flows { params, .. } => params.iter().any(|param| RESERVED.contains(&&*param.name)),
         };
         if sets_own {
             return Err(Error::refused(
@@ -56,7 +57,7 @@ impl Suite {
         }
         let working_dir = std::env::current_dir().context(|| "cannot find the working directory".into())?;
         let scratch = OwnedDir::scratch()?;
-        let workdirs = Workdirs::new(scratch.path().join("folders")).into();
+        let workdirs = StandIns::new(scratch.path().join("folders")).into();
         Ok(Self { subject, update, working_dir, files: RefCell::default(), workdirs, scratch })
     }
 
@@ -79,7 +80,7 @@ impl Suite {
         &self,
         engine: &Engine,
         cases: &[Case],
-        mut ended: impl FnMut(&Case, Report),
+        mut ended: impl FnMut(&Case, TestReport),
     ) -> Result<()> {
         let waiting = cases.iter().enumerate().take_while(|_| !engine.cancel.is_cancelled());
         let run = async |(index, case)| (index, (case, self.run_case(engine, case, index).await));
@@ -97,15 +98,15 @@ impl Suite {
         if reported < cases.len() { Err(Error::Cancelled) } else { Ok(()) }
     }
 
-    async fn run_case(&self, engine: &Engine, case: &Case, index: usize) -> Report {
+    async fn run_case(&self, engine: &Engine, case: &Case, index: usize) -> TestReport {
         let (began, stderr) = (Instant::now(), Arc::new(StderrTail::new(engine.observer.clone())));
         let engine = Engine { observer: stderr.clone(), ..engine.clone() };
         let scratch = self.scratch.path().join(format!("test-{index}"));
         let judged = self.judge(&engine, case, &scratch, &stderr).await;
         // What is left goes with the rest of the scratch space.
         let _ = remove_all(&scratch);
-        let verdict = judged.unwrap_or_else(|error| Verdict::Failed(error.to_string()));
-        Report { verdict, stderr: stderr.text(), time: began.elapsed() }
+        let verdict = judged.unwrap_or_else(|error| TestVerdict::Failed(error.to_string()));
+        TestReport { verdict, stderr: stderr.text(), time: began.elapsed() }
     }
 
     async fn judge(
@@ -114,35 +115,35 @@ impl Suite {
         case: &Case,
         scratch: &Path,
         stderr: &StderrTail,
-    ) -> Result<Verdict> {
+    ) -> Result<TestVerdict> {
         let settings = TestSettings::read(&case.dir)?;
         let (expected, output) = (case.expected(), scratch.join("output"));
         let flow = self.flow(case, &settings, scratch, &output)?;
         flow.warnings.iter().for_each(|text| stderr.warn(text));
         let counters = match (self.run_apart(engine, flow, stderr).await?, &settings.fails) {
             (Ok(counters), None) => counters,
-            (Err(failure), None) => return Ok(Verdict::Failed(failure.message)),
+            (Err(failure), None) => return Ok(TestVerdict::Failed(failure.message)),
             (Ok(_), Some(_)) => {
-                return Ok(Verdict::Failed("it succeeded, and a failure was expected".into()));
+                return Ok(TestVerdict::Failed("it succeeded, and a failure was expected".into()));
             }
             (Err(failure), Some(words)) => return Ok(failure.judge(words, &stderr.text())),
         };
         let wrong = settings.wrong_counters(&counters);
         if !wrong.is_empty() {
-            return Ok(Verdict::Failed(wrong.join("\n")));
+            return Ok(TestVerdict::Failed(wrong.join("\n")));
         }
         let action = || format!("cannot compare the output with {}", expected.display());
         let mismatches =
             expected.exists().then(|| compare(&expected, &output, settings.unordered).context(action));
         Ok(match mismatches.transpose()? {
-            Some(none) if none.is_empty() => Verdict::Passed,
+            Some(none) if none.is_empty() => TestVerdict::Passed,
             _ if self.update => {
                 write_expected(&expected, &output)
                     .context(|| format!("cannot write {}", expected.display()))?;
-                Verdict::Updated
+                TestVerdict::Updated
             }
-            Some(mismatches) => Verdict::Differs(mismatches),
-            None => Verdict::Failed("it has no `expected`; -update writes it".into()),
+            Some(mismatches) => TestVerdict::Differs(mismatches),
+            None => TestVerdict::Failed("it has no `expected`; -update writes it".into()),
         })
     }
 
@@ -150,10 +151,10 @@ impl Suite {
     fn flow(&self, case: &Case, settings: &TestSettings, scratch: &Path, output: &Path) -> Result<Flow> {
         let result = Location::local(output);
         let (params, bisect) = match &self.subject {
-            Subject::Flows { params, bisect } => {
+            Tested::Flows { params, bisect } => {
                 (Params::default().with(params.iter().cloned(), &self.working_dir), *bisect)
             }
-            Subject::Job(job)
+            Tested::Job(job)
                 if job.mapper.is_empty() && job.reducer.is_none() && case.nearest_flow().is_some() =>
             {
                 return Err(Error::refused(
@@ -161,7 +162,7 @@ impl Suite {
                      put them in the flow, or add -mapper",
                 ));
             }
-            Subject::Job(job) => {
+            Tested::Job(job) => {
                 let mut job = Job::clone(job);
                 job.input = vec![as_input(&case.input())];
                 job.output = Some(result.uri());
@@ -218,7 +219,7 @@ impl Suite {
         engine: &Engine,
         mut flow: Flow,
         stderr: &StderrTail,
-    ) -> Result<Result<Counters, Failure>> {
+    ) -> Result<Result<Counters, JobFailures>> {
         let mut real = None;
         for FlowJob { settings, .. } in &flow.jobs {
             // Bundled programs write nothing but their results.
@@ -245,7 +246,7 @@ impl Suite {
         let mut ran = add_up(&flow, flow.run(engine).await);
         if let Some(workdir) = workdir {
             let (stand_in, real) = (workdir.path.to_string_lossy(), workdir.real.to_string_lossy());
-            if let Err(Failure { message, .. }) = &mut ran {
+            if let Err(JobFailures { message, .. }) = &mut ran {
                 *message = message.replace(&*stand_in, &real);
             }
             stderr.replace(&stand_in, &real);

@@ -10,7 +10,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::storage::remove_all;
+use crate::storage::{remove_all, walk};
 
 const MOST_COPIES: usize = 256;
 const LARGEST_COPY: u64 = 1 << 20;
@@ -26,7 +26,7 @@ pub struct Workdir {
     pristine: Snapshot,
 }
 
-pub struct Workdirs {
+pub struct StandIns {
     root: PathBuf,
     made: usize,
     /// The stand-in for the parent of each real folder.
@@ -34,7 +34,7 @@ pub struct Workdirs {
     idle: HashMap<PathBuf, Vec<Workdir>>,
 }
 
-impl Workdirs {
+impl StandIns {
     pub fn new(root: PathBuf) -> Self {
         Self { root, made: 0, parents: HashMap::new(), idle: HashMap::new() }
     }
@@ -112,18 +112,11 @@ fn imitate(real: &Path, stand_in: &Path) -> io::Result<()> {
 }
 
 fn snapshot(root: &Path) -> io::Result<Snapshot> {
-    let (mut found, mut pending) = (Snapshot::new(), vec![root.to_path_buf()]);
-    while let Some(folder) = pending.pop() {
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            let kind = entry.file_type()?;
-            let file = kind.is_file().then(|| entry.metadata()).transpose()?;
-            found.insert(
-                entry.path(),
-                file.map(|file| Ok::<_, io::Error>((file.len(), file.modified()?))).transpose()?,
-            );
-            pending.extend(kind.is_dir().then(|| entry.path()));
-        }
+    let mut found = Snapshot::new();
+    for entry in walk(root) {
+        let entry = entry?;
+        let state = entry.metadata()?;
+        found.insert(entry.into_path(), state.is_file().then_some((state.len(), state.modified()?)));
     }
     Ok(found)
 }

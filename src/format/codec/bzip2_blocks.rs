@@ -8,7 +8,7 @@
 use std::io::{self, Cursor, Read};
 use std::ops::Range;
 
-use super::{Codec, READ_SIZE};
+use super::names::{Codec, READ_SIZE};
 
 const BLOCK_MARK: u64 = 0x3141_5926_5359;
 const END_MARK: u64 = 0x1772_4538_5090;

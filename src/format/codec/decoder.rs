@@ -3,9 +3,9 @@
 use std::borrow::BorrowMut;
 use std::io::{self, BufRead, Read};
 
-use super::Codec;
 use super::framed::{self, Chunks};
 use super::members::{self, Members};
+use super::names::Codec;
 
 pub enum Decoder {
     Members(Members),

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use flate2::{Compress, Compression, Crc, FlushCompress, Status};
 
-use super::Codec;
+use super::names::Codec;
 
 pub const WINDOW_BITS: u8 = 15;
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::Codec;
+use super::names::Codec;
 use crate::format::record::malformed;
 
 /// Fits Hadoop's default buffer of 256 KiB, even if the chunk grows in compression.

@@ -4,8 +4,8 @@ use std::io::{self, BufRead};
 
 use zstd::stream::raw::Operation;
 
-use super::Codec;
 use super::deflate::WINDOW_BITS;
+use super::names::Codec;
 
 /// A library's decoder for one member.
 pub enum Engine {

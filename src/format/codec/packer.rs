@@ -6,7 +6,8 @@ use flate2::{Compress, Compression, FlushCompress};
 
 use super::decoder::{self, Decoder};
 use super::deflate::Envelope;
-use super::{Codec, deflate, framed};
+use super::names::Codec;
+use super::{deflate, framed};
 use crate::format::record::malformed;
 
 /// Keeps a codec's state from one stream to the next. Each direction is set up on first use.

@@ -4,7 +4,9 @@ use std::io;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
-use super::{Codec, Packer, deflate};
+use super::deflate;
+use super::names::Codec;
+use super::packer::Packer;
 
 /// One piece being compressed and one waiting keep a thread busy.
 const PIECES_PER_THREAD: usize = 2;
@@ -37,7 +39,7 @@ impl Worker {
         let (pieces, queue) = channel::<Piece>();
         let (done, results) = channel();
         thread::Builder::new().name("compress".into()).spawn(move || {
-            let mut packer = codec.packer();
+            let mut packer = Packer::new(codec);
             for mut piece in queue {
                 if done.send(piece.compress(codec, &mut packer).map(|()| piece)).is_err() {
                     break;

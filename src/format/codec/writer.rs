@@ -4,8 +4,14 @@ use std::io::{self, Write};
 use std::mem;
 
 use super::deflate::Envelope;
+use super::names::Codec;
+use super::packer::Packer;
 use super::workers::{Piece, Workers};
-use super::{Codec, Compressor, Packer};
+
+/// A compressed stream that must be closed.
+pub trait Compressor: Write + Send {
+    fn finish(self: Box<Self>) -> io::Result<()>;
+}
 
 pub fn piece_size(codec: Codec) -> usize {
     match codec {
@@ -33,7 +39,7 @@ impl<'a> PieceWriter<'a> {
             codec,
             file,
             envelope: Envelope::of(codec),
-            packer: codec.packer(),
+            packer: Packer::new(codec),
             workers: (threads > 1).then(|| Workers::new(codec, threads)),
             piece: Piece::default(),
             started: false,

@@ -5,6 +5,7 @@
 
 mod ending;
 mod header;
+mod reader;
 mod splits;
 #[cfg(test)]
 mod tests;
@@ -15,51 +16,16 @@ mod xml;
 use std::io::{self, Read};
 use std::ops::Range;
 
-use self::ending::Ending;
 use self::header::AfterHeader;
+pub use self::reader::{InputFormat, Reader};
 use self::text::TextReader;
 use self::window::Window;
 use super::codec::Codec;
 use super::kind::{Kind, Schema};
-use super::lines::FieldCut;
+
 use super::record::RecordSink;
 use super::sequence;
 use super::source::Source;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum InputFormat {
-    /// Offsets and lines. With a delimiter, that alone ends a record.
-    Text {
-        delimiter: Option<Vec<u8>>,
-    },
-    KeyValue(FieldCut),
-    /// As `Text`, cut into splits of this many lines.
-    NLine(u64),
-    Xml {
-        begin: Vec<u8>,
-        end: Vec<u8>,
-    },
-    Sequence {
-        as_text: bool,
-    },
-    /// A SequenceFile or text, by the file's first bytes.
-    Auto,
-}
-
-#[derive(Clone, Debug)]
-pub struct Reader {
-    pub format: InputFormat,
-    /// Records to drop at the start of each file.
-    pub skip_header: u64,
-    /// Lines that reach this length, with their ending, are left out.
-    pub skip_from_length: Option<usize>,
-    /// A longer record is refused.
-    pub max_record: usize,
-    /// If false, nothing looks at the offset keys of text records, and they may be wrong.
-    pub needs_offsets: bool,
-    /// The text is a job's own output: only LF ends a line, and no first bytes are a mark.
-    pub is_verbatim: bool,
-}
 
 impl Reader {
     /// The types of the records in `source`. Only SequenceFiles are opened to find out.
@@ -125,16 +91,5 @@ impl Reader {
             [b'S', b'E', b'Q', ..=6] => &InputFormat::Sequence { as_text: false },
             _ => &InputFormat::Text { delimiter: None },
         })
-    }
-
-    /// What ends a text record.
-    fn ending(&self) -> Ending<'_> {
-        match &self.format {
-            InputFormat::Text { delimiter: Some(delimiter) } if !delimiter.is_empty() => {
-                Ending::delimiter(delimiter)
-            }
-            _ if self.is_verbatim => Ending::delimiter(b"\n"),
-            _ => Ending::Line,
-        }
     }
 }

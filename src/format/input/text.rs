@@ -6,8 +6,8 @@ use std::ops::Range;
 use memchr::{memchr, memchr_iter};
 
 use super::ending::{Ending, Found};
+use super::reader::{InputFormat, Reader};
 use super::window::Window;
-use super::{InputFormat, Reader};
 use crate::format::lines::{Cut, FieldCut, Lines};
 use crate::format::record::RecordSink;
 

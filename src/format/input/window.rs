@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::Source;
 use crate::format::codec::{Bzip2Blocks, Codec};
 use crate::format::record::{self, malformed};
+use crate::format::source::Source;
 
 const MAX_READ: u64 = 256 << 10;
 /// Read beyond the expected end, where a split's last line goes on.

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::io;
 use std::ops::Range;
 
-use super::Kind;
+use super::class::Kind;
 use super::writable::{split_length, split_sized, with_length};
 use crate::format::java::compare_strings;
 use crate::format::record::malformed;

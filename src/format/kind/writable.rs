@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::Kind;
+use super::class::Kind;
 use crate::format::java::{double_to_string, float_to_string, long_to_string, parse_double, parse_long};
 use crate::format::record::malformed;
 use crate::messages::show::quoted;

@@ -13,6 +13,16 @@ const VERSION: u8 = 6;
 /// The most bytes in a class name or an item of metadata.
 const MAX_TEXT: usize = 64 << 20;
 
+/// What stands in place of a record's length before a sync marker.
+pub const SYNC_ESCAPE: [u8; 4] = [0xFF; 4];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compression {
+    None,
+    Record,
+    Block,
+}
+
 #[derive(Clone, Copy)]
 pub enum Layout {
     /// The codec is for each value.

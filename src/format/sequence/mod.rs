@@ -8,15 +8,6 @@ mod stream;
 mod tests;
 mod write;
 
+pub use self::header::Compression;
 pub use self::read::{read, schema};
 pub(super) use self::write::Writer;
-
-/// What stands in place of a record's length before a sync marker.
-const SYNC_ESCAPE: [u8; 4] = [0xFF; 4];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Compression {
-    None,
-    Record,
-    Block,
-}

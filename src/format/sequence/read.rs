@@ -6,9 +6,8 @@
 use std::io;
 use std::ops::Range;
 
-use super::SYNC_ESCAPE;
 use super::column::Column;
-use super::header::{Header, Layout};
+use super::header::{Header, Layout, SYNC_ESCAPE};
 use super::stream::{Stream, damaged};
 use crate::format::codec::{Codec, Packer};
 use crate::format::kind::{Kind, Schema};

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::header::SYNC_ESCAPE;
 use super::*;
 use crate::format::codec::Codec;
 use crate::format::kind::{Kind, Schema};

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::{panic, thread};
 
 use super::column::Column;
-use super::header::{Header, Layout};
-use super::{Compression, SYNC_ESCAPE};
+use super::header::{Compression, Header, Layout, SYNC_ESCAPE};
+
 use crate::format::codec::{Codec, Packer};
 use crate::format::kind::Schema;
 use crate::format::kind::writable::{java_length, write_vint};

@@ -9,8 +9,8 @@ use std::io::{self, Write};
 use self::text::TextWriter;
 use super::codec::Codec;
 use super::kind::Schema;
-use super::lines::Lines;
-use super::record::RecordSink;
+
+use super::record::{Discard, RecordSink};
 use super::sequence::{self, Compression};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,23 +61,6 @@ impl PartWriter for TextWriter<'_> {
 impl PartWriter for sequence::Writer<'_> {
     fn finish(self: Box<Self>) -> io::Result<()> {
         self.close()
-    }
-}
-
-/// NullOutputFormat.
-struct Discard;
-
-impl RecordSink for Discard {
-    fn record(&mut self, _key: &[u8], _value: &[u8]) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn repeated(&mut self, _key: &[u8], _value: &[u8], _times: u64) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn lines(&mut self, _lines: &Lines<'_>) -> io::Result<()> {
-        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::*;
 use crate::format::kind::Kind;
-use crate::format::lines::{Cut, FieldCut};
+use crate::format::lines::{Cut, FieldCut, Lines};
 
 fn text(separator: &str) -> OutputFormat {
     OutputFormat::Text { separator: separator.into() }

@@ -1,8 +1,6 @@
-//! `sum`: adds the integers of each key.
+//! `sum`: adds the numbers of each key, exactly.
 
-use std::num::IntErrorKind;
-
-use super::common::decimal::small_natural;
+use super::common::decimal::{Decimal, TOO_MANY_DIGITS};
 use super::common::failure::{Cause, Failure};
 use super::common::groups::{self, Fold};
 use super::common::input::Input;
@@ -14,44 +12,32 @@ pub struct Sum {}
 
 impl Stage for Sum {
     const NAME: &str = "sum";
-    const ABOUT: &str = "Add the integers of each key (reducer or combiner)";
+    const ABOUT: &str = "Add the numbers of each key (reducer or combiner)";
 
     fn run(self, input: Input, output: &mut Output) -> Result<(), Failure> {
-        groups::reduce(input, output, Total(0))
+        groups::reduce(input, output, Total(Decimal::default()))
     }
 }
 
-const OVERFLOW: Cause = "the sum overflows 128 bits";
-
-struct Total(i128);
+struct Total(Decimal);
 
 impl Fold for Total {
     #[inline]
     fn add(&mut self, value: &[u8], times: u64) -> Result<(), Cause> {
-        let term = match small_natural(value) {
-            Some(small) => i128::from(small) * i128::from(times),
-            None => any_integer(value)?.checked_mul(times.into()).ok_or(OVERFLOW)?,
-        };
-        self.0 = self.0.checked_add(term).ok_or(OVERFLOW)?;
+        if value.is_empty() {
+            return Err("no value follows the key and a tab");
+        }
+        let term = Decimal::parse(value)?.times(times);
+        self.0 = term.and_then(|term| self.0.plus(term)).ok_or(TOO_MANY_DIGITS)?;
         Ok(())
     }
 
     #[inline]
     fn finish(&mut self, key: &[u8], output: &mut Output) -> Result<(), Failure> {
-        let mut digits = itoa::Buffer::new();
         let total = std::mem::take(&mut self.0);
-        let text = match u64::try_from(total) {
-            Ok(small) => digits.format(small),
-            Err(_) => digits.format(total),
-        };
-        output.record(key, text.as_bytes())
+        match (u64::try_from(total.units), total.places) {
+            (Ok(small), 0) => output.record(key, itoa::Buffer::new().format(small).as_bytes()),
+            _ => output.display(key, total),
+        }
     }
-}
-
-fn any_integer(text: &[u8]) -> Result<i128, Cause> {
-    String::from_utf8_lossy(text).parse::<i128>().map_err(|error| match error.kind() {
-        IntErrorKind::Empty => "no value follows the key and a tab",
-        IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => OVERFLOW,
-        _ => "the value is not an integer",
-    })
 }

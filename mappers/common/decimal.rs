@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::failure::Cause;
 
 pub const NOT_A_NUMBER: Cause = "the value is not a number";
-pub const TOO_MANY_DIGITS: Cause = "the value or its sum needs more than 38 digits";
+pub const TOO_MANY_DIGITS: Cause = "the value or its sum overflows: it needs more than 38 digits";
 /// Room for the smallest double.
 const MOST_PLACES: u32 = 400;
 
@@ -84,7 +84,11 @@ impl Decimal {
 
     #[inline]
     pub fn times(self, factor: u64) -> Option<Self> {
-        let units = if factor == 1 { self.units } else { self.units.checked_mul(factor.into())? };
+        // Two factors of 64 bits need no check, which is slow.
+        let units = match i64::try_from(self.units) {
+            Ok(small) => i128::from(small) * i128::from(factor),
+            Err(_) => self.units.checked_mul(factor.into())?,
+        };
         Some(Self { units, ..self })
     }
 

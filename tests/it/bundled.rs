@@ -76,7 +76,9 @@ fn sum_is_exact_or_fails() {
     prints("sum", &format!("a\t{}\n", u64::MAX).repeat(2), "a\t36893488147419103230\n");
     refuses("sum", &format!("a\t{}\na\t1\n", i128::MAX), "overflows");
     refuses("sum", &format!("a\t{}\n", i128::MAX).repeat(9), "overflows");
-    refuses("sum", "a\t1\nb\t1.5\n", "sum: `b\t1.5`: the value is not an integer");
+    prints("sum", "a\t0.1\na\t0.2\nb\t1.50\nb\t-3.5\nc\t2.5e-05\nc\t1\n", "a\t0.3\nb\t-2\nc\t1.000025\n");
+    prints("sum", "a\t9007199254740993.25\na\t0.5\n", "a\t9007199254740993.75\n");
+    refuses("sum", "a\t1\nb\t1,5\n", "sum: `b\t1,5`: the value is not a number");
     refuses("sum", "a\t\n", "no value");
 }
 

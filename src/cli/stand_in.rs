@@ -40,7 +40,7 @@ pub fn run(args: &[OsString]) -> ExitCode {
     let quiet = std::mem::replace(&mut session.display.quiet, true);
     session.display.verbose = false;
     session::run(&session, async |engine, display| {
-        let log = Arc::new(Log { root, quiet, next: engine.observer.clone(), state: Mutex::default() });
+        let log = Arc::new(HadoopLog { root, quiet, next: engine.observer.clone(), state: Mutex::default() });
         let engine = Engine { observer: log.clone(), ..engine };
         let ran = async {
             let local = Arc::new(log.root.localize(&job)?);
@@ -52,16 +52,16 @@ pub fn run(args: &[OsString]) -> ExitCode {
     })
 }
 
-struct Log {
+struct HadoopLog {
     root: Root,
     quiet: bool,
     /// The silenced display, which keeps `-report`.
     next: Arc<dyn Observer>,
-    state: Mutex<State>,
+    state: Mutex<LoggedJob>,
 }
 
 #[derive(Default)]
-struct State {
+struct LoggedJob {
     /// Empty until the job has one.
     id: String,
     started: bool,
@@ -73,7 +73,7 @@ struct State {
     culprit: Option<Attempt>,
 }
 
-impl Observer for Log {
+impl Observer for HadoopLog {
     fn event(&self, job: &JobLabel, event: &Event) {
         if let Event::Stderr { lines, .. } = event {
             // luigi stops at a byte that is not UTF-8.
@@ -115,7 +115,7 @@ impl Observer for Log {
     }
 }
 
-impl Log {
+impl HadoopLog {
     fn say(&self, text: &str) {
         display::say(self.root.respell(text).as_bytes());
     }

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::address::{Address, Scheme};
 use crate::messages::error::{Error, Result};
 
 /// No system opens a longer path, so there is no use in looking one up.
@@ -166,46 +167,34 @@ impl Paths {
 
     /// Cuts `text` into the place that its scheme stands for, and the path from there, which may be a glob.
     pub fn split<'a>(&self, text: &'a [u8]) -> Result<(Location, &'a [u8])> {
-        let shown = || String::from_utf8_lossy(text);
         if text.is_empty() {
             return Err(Error::refused("a path is empty"));
         }
-        let scheme_length = text.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
-        let (scheme, rest) = text.split_at(scheme_length);
-        let scheme = String::from_utf8_lossy(scheme).to_lowercase();
-        let (authority, path) = match rest {
-            [b':', b'/', b'/', rest @ ..] => rest.split_at(memchr::memchr(b'/', rest).unwrap_or(rest.len())),
-            [b':', path @ ..] if scheme == "file" || (scheme == "hdfs" && path.starts_with(b"/")) => {
-                (&[][..], path)
+        let address = Address::parse(text, Scheme::File);
+        let prefix = String::from_utf8_lossy(address.prefix);
+        // With no slash, `hdfs:a` is a file's name.
+        if prefix.is_empty() || (prefix.eq_ignore_ascii_case("hdfs:") && !address.path.starts_with(b"/")) {
+            return Ok((self.default.clone(), text));
+        }
+        let (name, authority) = prefix.split_once("://").unwrap_or((prefix.trim_end_matches(':'), ""));
+        let name = name.to_lowercase();
+        let refusal = |cause| Error::refused(format!("{}: {cause}", String::from_utf8_lossy(text)));
+        let root = match (address.scheme, &self.default) {
+            (Scheme::File, _) => return Ok((Location::local(&self.dir), address.path)),
+            _ if authority.contains('@') => {
+                let cause = "URL must not hold credentials; set them in the environment";
+                return Err(Error::refused(format!("a {name}:// {cause}")));
             }
-            _ => return Ok((self.default.clone(), text)),
+            (Scheme::Hdfs, Location::Remote { root, .. })
+                if authority.is_empty() && root.starts_with("hdfs:") =>
+            {
+                root.clone()
+            }
+            (Scheme::Hdfs | Scheme::S3, _) => format!("{name}://{authority}"),
+            _ if name == "file" => return Err(refusal("a local URL has three slashes, as in file:///data")),
+            _ => return Err(refusal("the supported schemes are file, s3, s3a and hdfs")),
         };
-        let remote = |root| Location::Remote { root, path: "/".into() };
-        let base = match (scheme.as_str(), authority, &self.default) {
-            ("file", b"" | b"localhost", _) => Location::local(&self.dir),
-            ("file", ..) => {
-                return Err(Error::refused(format!(
-                    "{}: a local URL has three slashes, as in file:///data",
-                    shown()
-                )));
-            }
-            _ if authority.contains(&b'@') => {
-                return Err(Error::refused(format!(
-                    "a {scheme}:// URL must not hold credentials; set them in the environment"
-                )));
-            }
-            ("hdfs", b"", Location::Remote { root, .. }) if root.starts_with("hdfs:") => remote(root.clone()),
-            ("s3" | "s3a" | "hdfs", ..) => {
-                remote(format!("{scheme}://{}", String::from_utf8_lossy(authority)))
-            }
-            _ => {
-                return Err(Error::refused(format!(
-                    "{}: the supported schemes are file, s3, s3a and hdfs",
-                    shown()
-                )));
-            }
-        };
-        Ok((base, path))
+        Ok((Location::Remote { root, path: "/".into() }, address.path))
     }
 
     /// A location as short as the user would write it.

@@ -1,5 +1,6 @@
 //! Where inputs, outputs and temporary files live.
 
+mod address;
 pub mod glob;
 mod kept_streams;
 mod local_file;
@@ -10,6 +11,7 @@ mod stdin;
 mod stores;
 mod tree;
 
+pub use address::{Address, Scheme};
 pub use kept_streams::KeptStreams;
 pub use location::{CanonicalLocation, LONGEST_PATH, Location, Paths};
 pub use scratch::{

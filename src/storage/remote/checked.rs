@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
-use super::{Entry, SUCCESS, Store, Upload, at, invalid, output_exists};
+use super::errors::{at, invalid, output_exists};
+use super::store::{Entry, SUCCESS, Store, Upload};
 use crate::storage::location::Location;
 use crate::sys::sync::lock;
 
@@ -84,25 +85,19 @@ struct CheckedUpload {
     unfinished: Mutex<BTreeSet<String>>,
 }
 
-impl CheckedUpload {
-    fn unfinished(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        lock(&self.unfinished)
-    }
-}
-
 impl Upload for CheckedUpload {
     fn add(&self, name: &str, file: &Path) -> io::Result<()> {
         if name == SUCCESS || name.split('/').any(|part| matches!(part, "" | "." | "..")) {
             return Err(at(&self.url, invalid(format!("{name:?} cannot name a file of an output"))));
         }
-        self.unfinished().insert(name.to_owned());
+        lock(&self.unfinished).insert(name.to_owned());
         self.upload.add(name, file).map_err(|error| at(&format!("{}/{name}", self.url), error))?;
-        self.unfinished().remove(name);
+        lock(&self.unfinished).remove(name);
         Ok(())
     }
 
     fn commit(self: Box<Self>, marker: bool) -> io::Result<()> {
-        let unfinished = self.unfinished().pop_first();
+        let unfinished = lock(&self.unfinished).pop_first();
         match unfinished {
             Some(name) => Err(io::Error::other(format!("{name} was not uploaded, so nothing is published"))),
             None => self.upload.commit(marker),

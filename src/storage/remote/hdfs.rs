@@ -13,9 +13,11 @@ use hdfs_native::client::FileStatus;
 use hdfs_native::file::FileReader;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 
-use super::properties::Properties;
+use super::errors::{at, invalid, output_exists};
+use super::properties::StoreProperties;
+use super::reader;
 use super::runtime::{self, block_on};
-use super::{Entry, SUCCESS, Store, Upload, at, invalid, output_exists, reader};
+use super::store::{Entry, SUCCESS, Store, Upload};
 use crate::storage::tree::if_present;
 use crate::sys::sync::lock;
 
@@ -32,7 +34,7 @@ pub struct Hdfs {
 
 impl Hdfs {
     pub fn connect(authority: &str, job: &[(String, String)]) -> io::Result<Self> {
-        let mut properties = Properties::load(job)?;
+        let mut properties = StoreProperties::load(job)?;
         // The sum leaves time to turn from a silent name node or data node to another.
         let patience = properties.timeout("ipc.client.rpc-timeout.ms", Duration::from_secs(120))?
             + properties.timeout("dfs.client.socket-timeout", Duration::from_secs(60))?;
@@ -85,7 +87,7 @@ impl Hdfs {
 }
 
 /// The URL to connect to. Fills in the defaults that depend on it.
-fn name_service(authority: &str, properties: &mut Properties) -> io::Result<String> {
+fn name_service(authority: &str, properties: &mut StoreProperties) -> io::Result<String> {
     let default = || properties.get("fs.defaultFS")?.strip_prefix("hdfs://")?.split('/').next();
     let authority = Some(authority).filter(|name| !name.is_empty()).or_else(default).ok_or_else(|| {
         invalid("no name node: write hdfs://HOST:PORT/, or set fs.defaultFS or HADOOP_CONF_DIR")
@@ -169,7 +171,7 @@ impl Store for Hdfs {
         let (parent, _) = path.rsplit_once('/').unwrap_or_default();
         let folder = format!("{parent}/.streamrun-{:016x}", fastrand::u64(..));
         block_on(self.call(self.client.mkdirs(&folder, 0o777, true)))?;
-        Ok(Box::new(Staging {
+        Ok(Box::new(HdfsUpload {
             hdfs: self.clone(),
             folder,
             output: path.to_owned(),
@@ -186,7 +188,7 @@ struct OpenFile {
     blocks: FileReader,
 }
 
-impl reader::Source for Arc<OpenFile> {
+impl reader::Fetch for Arc<OpenFile> {
     async fn fetch(self, range: Range<u64>) -> io::Result<Bytes> {
         let read = self.blocks.read_range(range.start as usize, (range.end - range.start) as usize);
         let piece = self.hdfs.call(read).await;
@@ -199,7 +201,7 @@ impl reader::Source for Arc<OpenFile> {
     }
 }
 
-struct Staging {
+struct HdfsUpload {
     hdfs: Hdfs,
     folder: String,
     output: String,
@@ -208,7 +210,7 @@ struct Staging {
     top_names: Mutex<BTreeSet<String>>,
 }
 
-impl Staging {
+impl HdfsUpload {
     async fn publish(&self) -> io::Result<()> {
         match self.hdfs.rename(&self.folder, &self.output).await {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(output_exists()),
@@ -230,7 +232,7 @@ impl Staging {
     }
 }
 
-impl Upload for Staging {
+impl Upload for HdfsUpload {
     fn add(&self, name: &str, file: &Path) -> io::Result<()> {
         let content = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
         let top_name = name.split('/').next().unwrap_or_default().to_owned();
@@ -260,7 +262,7 @@ impl Upload for Staging {
     }
 }
 
-impl Drop for Staging {
+impl Drop for HdfsUpload {
     fn drop(&mut self) {
         self.hdfs.remove(&self.folder);
     }
@@ -280,11 +282,12 @@ mod tests {
         ];
         for (authority, url, attempts) in cases {
             let pairs = [("fs.defaultFS", "hdfs://main/"), ("dfs.ha.namenodes.main", "a,b")];
-            let mut properties = Properties(pairs.map(|(name, value)| (name.into(), value.into())).into());
+            let mut properties =
+                StoreProperties(pairs.map(|(name, value)| (name.into(), value.into())).into());
             assert_eq!(name_service(authority, &mut properties).unwrap(), url);
             assert_eq!(properties.get(FAILOVER_ATTEMPTS), attempts);
         }
-        let error = name_service("", &mut Properties(Default::default())).unwrap_err();
+        let error = name_service("", &mut StoreProperties(Default::default())).unwrap_err();
         assert!(error.to_string().contains("fs.defaultFS"));
     }
 }

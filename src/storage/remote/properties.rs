@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use hadoop_native::config::Configuration;
 
-use super::invalid;
+use super::errors::invalid;
 
 /// Holds secrets, so it has no `Debug`.
-pub struct Properties(pub HashMap<String, String>);
+pub struct StoreProperties(pub HashMap<String, String>);
 
-impl Properties {
+impl StoreProperties {
     pub fn load(job: &[(String, String)]) -> io::Result<Self> {
         let merged = Configuration::new(None, Some(job.iter().cloned().collect()))
             .map_err(|error| invalid(format!("cannot read the site files in HADOOP_CONF_DIR: {error}")))?;

@@ -15,7 +15,7 @@ const PIECES_AHEAD: usize = 3;
 const FIRST_TAIL_PIECE: u64 = 64 << 10;
 
 /// One version of one file.
-pub trait Source: Clone + Send + 'static {
+pub trait Fetch: Clone + Send + 'static {
     /// The bytes of a range that is within the file and not empty.
     fn fetch(self, range: Range<u64>) -> impl Future<Output = io::Result<Bytes>> + Send;
 }
@@ -24,12 +24,12 @@ pub fn changed() -> io::Error {
     io::Error::new(ErrorKind::InvalidData, "the file changed while it was being read")
 }
 
-pub fn open(source: impl Source, length: u64, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+pub fn open(source: impl Fetch, length: u64, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
     if wanted.start > length {
         let message = format!("the file has shrunk: it ends at byte {length}, before byte {}", wanted.start);
         return Err(io::Error::new(ErrorKind::UnexpectedEof, message));
     }
-    let mut reader = Reader {
+    let mut reader = PieceReader {
         source,
         unrequested: wanted.start..length,
         wanted_end: wanted.end.clamp(wanted.start, length),
@@ -41,7 +41,7 @@ pub fn open(source: impl Source, length: u64, wanted: Range<u64>) -> io::Result<
     Ok(Box::new(reader))
 }
 
-struct Reader<S> {
+struct PieceReader<S> {
     source: S,
     unrequested: Range<u64>,
     wanted_end: u64,
@@ -50,7 +50,7 @@ struct Reader<S> {
     current: Bytes,
 }
 
-impl<S: Source> Reader<S> {
+impl<S: Fetch> PieceReader<S> {
     fn request(&mut self, size: u64) -> io::Result<()> {
         let Range { start, end } = self.unrequested;
         let range = start..start + size.min(end - start);
@@ -90,7 +90,7 @@ impl<S: Source> Reader<S> {
     }
 }
 
-impl<S: Source> Read for Reader<S> {
+impl<S: Fetch> Read for PieceReader<S> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.current.is_empty() {
             self.current = Bytes::new(); // Frees the spent piece before the next one is requested.

@@ -1,11 +1,12 @@
 //! The async runtime behind the stores. It starts on first use, so local jobs never pay for it.
 
-use crate::sys::sync::join;
 use std::io;
 use std::sync::LazyLock;
 use std::thread;
 
 use tokio::runtime::{Builder, Handle, Runtime};
+
+use crate::sys::sync::join;
 
 pub fn handle() -> io::Result<&'static Handle> {
     static RUNTIME: LazyLock<io::Result<Runtime>> =

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{env, fs};
 
-use super::NAMES;
+pub const NAMES: [&str; 4] = ["hadoop", "mapred", "yarn", "hdfs"];
 
 /// mrjob will not start without a file of such a name.
 const JAR: &str = "hadoop-streaming.jar";

@@ -3,11 +3,10 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use super::address::{Address, Scheme};
 use super::root::Root;
 use crate::job::{Job, Resolved, Settings, Unqualified, shipments};
 use crate::messages::error::{Context, Error, Result};
-use crate::storage::glob;
+use crate::storage::{Address, Scheme, glob};
 
 impl Root {
     /// `job`, with every path that means HDFS leading into the root.

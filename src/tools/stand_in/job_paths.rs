@@ -6,11 +6,10 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use super::address::{Address, Scheme};
-use super::place::{ConfinedPath, identity};
+use super::place::{ConfinedPath, Item, identity};
 use super::root::Root;
 use crate::job::is_hidden;
-use crate::storage::glob;
+use crate::storage::{Address, Scheme, glob};
 
 impl Root {
     /// The local `-input` values for one `-input` value, which is a list of globs. HDFS globs are expanded
@@ -21,7 +20,7 @@ impl Root {
         for entry in glob::split_list(value.as_bytes()) {
             let address = Address::parse(entry, Scheme::Hdfs);
             match address.scheme {
-                Scheme::Other => inputs.push(entry.to_vec()),
+                Scheme::S3 | Scheme::Other => inputs.push(entry.to_vec()),
                 Scheme::File => inputs.push(address.path.to_vec()),
                 Scheme::Hdfs => {
                     let places = self.input_places(address)?;
@@ -81,7 +80,7 @@ impl Root {
     ) -> io::Result<PathBuf> {
         let address = Address::parse(path.as_bytes(), Scheme::Hdfs);
         match address.scheme {
-            Scheme::Other => Ok(path.into()),
+            Scheme::S3 | Scheme::Other => Ok(path.into()),
             Scheme::File => Ok(OsStr::from_bytes(address.path).into()),
             Scheme::Hdfs => {
                 let place = self.place(address)?;
@@ -99,20 +98,11 @@ impl Root {
 /// Fails if `top`, or a link at any depth below it, leads out of the root.
 fn check_links(top: &ConfinedPath, is_skipped: fn(&OsStr) -> bool) -> io::Result<()> {
     let mut seen = HashSet::new();
-    let mut pending = vec![top.clone()];
-    while let Some(place) = pending.pop() {
-        let metadata = place.metadata()?;
-        if !metadata.is_dir() || !seen.insert(identity(&metadata)) {
-            continue;
-        }
-        for entry in place.open_folder()?.entries()? {
-            let entry = entry?;
-            if !entry.file_type()?.is_file() && !is_skipped(&entry.file_name()) {
-                pending.push(place.child(&entry.file_name()));
-            }
-        }
-    }
-    Ok(())
+    top.item()?.walk(&mut |found| {
+        let Item { place, metadata, .. } = found?;
+        let is_left_out = place.path() != top.path() && is_skipped(place.name());
+        Ok(!is_left_out && !metadata.is_file() && seen.insert(identity(&place.metadata()?)))
+    })
 }
 
 fn missing_input(entry: &[u8], address: Address<'_>) -> io::Error {

@@ -12,7 +12,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, Permissions};
 use nix::errno::Errno;
 
-type Result<T> = std::result::Result<T, PathError>;
+pub type PathResult<T> = Result<T, PathError>;
 
 /// A failure at one path, which prints as Hadoop's do.
 #[derive(Debug)]
@@ -46,6 +46,7 @@ impl fmt::Display for PathError {
             Some(Errno::ENOTDIR) => f.write_str("Is not a directory"),
             Some(Errno::ENOTEMPTY) => f.write_str("Directory is not empty"),
             Some(errno) => f.write_str(errno.desc()),
+            None if self.cause.kind() == ErrorKind::AlreadyExists => f.write_str("File exists"),
             None => self.cause.fmt(f),
         }
     }
@@ -59,8 +60,8 @@ impl From<PathError> for io::Error {
 
 #[derive(Clone)]
 pub struct ConfinedPath {
-    /// The folder that `path` starts from and cannot leave. A local path has none.
-    root: Option<Arc<Dir>>,
+    /// The folder that `path` starts from and cannot leave, with its own path. A local path has none.
+    root: Option<Arc<(Dir, PathBuf)>>,
     path: PathBuf,
     /// The user's spelling.
     pub shown: Vec<u8>,
@@ -75,9 +76,9 @@ pub struct Item {
 }
 
 /// What is the same for all the names of one file.
-pub type Identity = (u64, u64);
+pub type FileId = (u64, u64);
 
-pub fn identity(metadata: &Metadata) -> Identity {
+pub fn identity(metadata: &Metadata) -> FileId {
     (metadata.dev(), metadata.ino())
 }
 
@@ -86,7 +87,7 @@ impl ConfinedPath {
         Self { root: None, path, shown }
     }
 
-    pub fn confined(root: Arc<Dir>, path: PathBuf, shown: Vec<u8>) -> Self {
+    pub fn confined(root: Arc<(Dir, PathBuf)>, path: PathBuf, shown: Vec<u8>) -> Self {
         Self { root: Some(root), path, shown }
     }
 
@@ -125,9 +126,9 @@ impl ConfinedPath {
         &'a self,
         confined: impl FnOnce(&Dir, &'a Path) -> io::Result<T>,
         local: impl FnOnce(&'a Path) -> io::Result<T>,
-    ) -> Result<T> {
+    ) -> PathResult<T> {
         match &self.root {
-            Some(root) => confined(root, &self.path),
+            Some(root) => confined(&root.0, &self.path),
             None => local(&self.path),
         }
         .map_err(|error| match (error.kind(), error.raw_os_error()) {
@@ -138,17 +139,17 @@ impl ConfinedPath {
     }
 
     /// Follows links.
-    pub fn metadata(&self) -> Result<Metadata> {
+    pub fn metadata(&self) -> PathResult<Metadata> {
         self.call(Dir::metadata, |path| fs::metadata(path).map(Metadata::from_just_metadata))
     }
 
-    pub fn item(&self) -> Result<Item> {
+    pub fn item(&self) -> PathResult<Item> {
         let local = |path| fs::symlink_metadata(path).map(Metadata::from_just_metadata);
         Ok(Item::new(self.clone(), self.call(Dir::symlink_metadata, local)?))
     }
 
     /// The item, or none if it is missing.
-    pub fn find(&self) -> Result<Option<Item>> {
+    pub fn find(&self) -> PathResult<Option<Item>> {
         match self.item() {
             Err(error) if error.is_missing() => Ok(None),
             item => item.map(Some),
@@ -156,23 +157,29 @@ impl ConfinedPath {
     }
 
     /// The same place, by a path that has no links.
-    pub fn resolved(&self) -> Result<Self> {
+    pub fn resolved(&self) -> PathResult<Self> {
         Ok(Self { path: self.call(Dir::canonicalize, fs::canonicalize)?, ..self.clone() })
     }
 
-    pub fn open(&self) -> Result<File> {
+    /// The path on this machine, with no links before its last name.
+    pub fn real_path(&self) -> PathResult<PathBuf> {
+        let root = self.root.as_ref().map_or(Path::new(""), |root| &root.1);
+        Ok(root.join(self.parent()?.resolved()?.path).join(self.name()))
+    }
+
+    pub fn open(&self) -> PathResult<File> {
         self.call(|root, path| Ok(root.open(path)?.into_std()), File::open)
     }
 
     /// Makes the file if it is missing.
-    pub fn open_to_append(&self) -> Result<File> {
+    pub fn open_to_append(&self) -> PathResult<File> {
         self.call(
             |root, path| Ok(root.open_with(path, OpenOptions::new().append(true).create(true))?.into_std()),
             |path| File::options().append(true).create(true).open(path),
         )
     }
 
-    pub fn set_mode(&self, mode: u32) -> Result<()> {
+    pub fn set_mode(&self, mode: u32) -> PathResult<()> {
         let permissions: fs::Permissions = std::os::unix::fs::PermissionsExt::from_mode(mode);
         self.call(
             |root, path| root.set_permissions(path, Permissions::from_std(permissions.clone())),
@@ -180,30 +187,30 @@ impl ConfinedPath {
         )
     }
 
-    pub fn create_folders(&self) -> Result<()> {
+    pub fn create_folders(&self) -> PathResult<()> {
         self.call(Dir::create_dir_all, fs::create_dir_all)
     }
 
     /// The folder that holds this place, under this place's spelling. `/` has none.
-    pub fn parent(&self) -> Result<Self> {
+    pub fn parent(&self) -> PathResult<Self> {
         let parent = self.path.file_name().and(self.path.parent());
         let parent = parent.ok_or_else(|| self.error(Errno::EPERM))?;
         let path = if parent.as_os_str().is_empty() { Path::new(".") } else { parent };
         Ok(Self { root: self.root.clone(), path: path.to_owned(), shown: self.shown.clone() })
     }
 
-    pub fn open_folder(&self) -> Result<Dir> {
+    pub fn open_folder(&self) -> PathResult<Dir> {
         self.call(Dir::open_dir, |path| Dir::open_ambient_dir(path, ambient_authority()))
     }
 
     /// The names in this folder, in no order.
-    pub fn names(&self) -> Result<Vec<Vec<u8>>> {
+    pub fn names(&self) -> PathResult<Vec<Vec<u8>>> {
         let entries = self.open_folder()?.entries().map_err(|error| self.error(error))?;
         entries.map(|entry| Ok(entry.map_err(|error| self.error(error))?.file_name().into_vec())).collect()
     }
 
     /// The items in this folder, in name order.
-    pub fn children(&self) -> Result<Vec<Item>> {
+    pub fn children(&self) -> PathResult<Vec<Item>> {
         let mut children = Vec::new();
         for entry in self.open_folder()?.entries().map_err(|error| self.error(error))? {
             let entry = entry.map_err(|error| self.error(error))?;
@@ -235,12 +242,24 @@ impl Item {
         if self.metadata.is_file() { self.metadata.len() } else { 0 }
     }
 
-    pub fn identity(&self) -> Identity {
+    pub fn identity(&self) -> FileId {
         identity(&self.metadata)
     }
 
+    /// Shows `visit` this item and all below it, parents first and in name order, and each folder that cannot
+    /// be listed. Only a folder for which it answers true is entered.
+    pub fn walk<E>(&self, visit: &mut impl FnMut(PathResult<&Item>) -> Result<bool, E>) -> Result<(), E> {
+        if !visit(Ok(self))? || !self.is_dir() {
+            return Ok(());
+        }
+        match self.place.children() {
+            Ok(children) => children.iter().try_for_each(|child| child.walk(visit)),
+            Err(error) => visit(Err(error)).map(drop),
+        }
+    }
+
     /// Removes a file, a link (not its target), or a folder with all that it holds.
-    pub fn remove(&self) -> Result<()> {
+    pub fn remove(&self) -> PathResult<()> {
         let (parent, name) = (self.place.parent()?.open_folder()?, self.place.name());
         if self.is_dir() && !self.is_link { parent.remove_dir_all(name) } else { parent.remove_file(name) }
             .map_err(|error| self.place.error(error))

@@ -12,16 +12,12 @@ use std::sync::Arc;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
-use super::address::{Address, Scheme};
 use super::place::{ConfinedPath, PathError};
-use crate::job::HDFS_ROOT_VARIABLE;
-use crate::storage::glob;
-
-const VARIABLE: &str = HDFS_ROOT_VARIABLE;
+use crate::job::HDFS_ROOT_VARIABLE as VARIABLE;
+use crate::storage::{Address, Scheme, glob};
 
 pub struct Root {
-    dir: Arc<Dir>,
-    path: PathBuf,
+    dir: Arc<(Dir, PathBuf)>,
     /// Where relative paths start, below the root.
     home: PathBuf,
 }
@@ -46,12 +42,12 @@ impl Root {
         let home = Path::new("user").join(Path::new(user).file_name().unwrap_or_default());
         // Whatever is in the home folder's way is reported when it is used, and can still be removed.
         let _ = dir.create_dir_all(&home);
-        Ok(Self { dir: Arc::new(dir), path, home })
+        Ok(Self { dir: Arc::new((dir, path)), home })
     }
 
     /// The folder itself: absolute, and with no links in it.
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.dir.1
     }
 
     /// What `address` names, taken literally.
@@ -65,7 +61,7 @@ impl Root {
         let path = Path::new(OsStr::from_bytes(&tidy));
         match address.scheme {
             _ if tidy.is_empty() => Err(PathError::refusal(&shown, "The path is empty")),
-            Scheme::Other => {
+            Scheme::S3 | Scheme::Other => {
                 Err(PathError::refusal(&shown, "Only hdfs: and local file: paths are supported"))
             }
             Scheme::File => Ok(ConfinedPath::local(path.to_owned(), shown)),

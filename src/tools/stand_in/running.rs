@@ -5,14 +5,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use crate::storage::private_folder;
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::process::{Flock, FlockType, Signal, fcntl_getlk, geteuid, kill_process};
+
+use crate::storage::private_folder;
 
 const TIME_TO_END: Duration = Duration::from_secs(30);
 

@@ -9,8 +9,8 @@ use object_store::{Certificate, ClientOptions, RetryConfig};
 use reqwest::Url;
 
 use super::errors::explain;
-use super::settings::{Credentials, Settings};
-use crate::storage::remote::{at, invalid};
+use super::settings::{BucketSettings, Credentials};
+use crate::storage::remote::errors::{at, invalid};
 
 /// Variables that the client library reads under the same name.
 const PASSED_ON: [&str; 7] = [
@@ -23,7 +23,7 @@ const PASSED_ON: [&str; 7] = [
     "AWS_USE_DUALSTACK_ENDPOINT",
 ];
 
-pub fn build(bucket: &str, settings: &Settings) -> io::Result<AmazonS3> {
+pub fn build(bucket: &str, settings: &BucketSettings) -> io::Result<AmazonS3> {
     // This fails only if a provider is installed already, and then that one serves.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is much lighter than aws-lc")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -55,7 +55,11 @@ pub fn build(bucket: &str, settings: &Settings) -> io::Result<AmazonS3> {
     encrypt(pass_on(builder, settings, &PASSED_ON)?, settings)?.build().map_err(explain)
 }
 
-fn pass_on(mut builder: AmazonS3Builder, settings: &Settings, names: &[&str]) -> io::Result<AmazonS3Builder> {
+fn pass_on(
+    mut builder: AmazonS3Builder,
+    settings: &BucketSettings,
+    names: &[&str],
+) -> io::Result<AmazonS3Builder> {
     for name in names {
         if let Some(value) = settings.variable(name) {
             builder = builder.with_config(name.to_ascii_lowercase().parse().map_err(explain)?, value);
@@ -64,7 +68,7 @@ fn pass_on(mut builder: AmazonS3Builder, settings: &Settings, names: &[&str]) ->
     Ok(builder)
 }
 
-fn region(settings: &Settings) -> io::Result<&str> {
+fn region(settings: &BucketSettings) -> io::Result<&str> {
     let names = ["fs.s3a.endpoint.region", "AWS_REGION", "AWS_DEFAULT_REGION", "region"];
     let region = settings.first(&names).unwrap_or("us-east-1");
     if region.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
@@ -74,7 +78,7 @@ fn region(settings: &Settings) -> io::Result<&str> {
     }
 }
 
-fn endpoint(settings: &Settings, subdomain: Option<&str>) -> io::Result<Option<Url>> {
+fn endpoint(settings: &BucketSettings, subdomain: Option<&str>) -> io::Result<Option<Url>> {
     let names = ["fs.s3a.endpoint", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "endpoint_url"];
     let Some(text) = settings.first(&names) else { return Ok(None) };
     let secure = settings.flag("fs.s3a.connection.ssl.enabled")?.unwrap_or(true);
@@ -93,7 +97,7 @@ fn endpoint(settings: &Settings, subdomain: Option<&str>) -> io::Result<Option<U
     url.map(Some).ok_or_else(|| invalid("the S3 endpoint must look like https://host:port, with no login"))
 }
 
-fn http_options(settings: &Settings, endpoint: Option<&Url>) -> io::Result<ClientOptions> {
+fn http_options(settings: &BucketSettings, endpoint: Option<&Url>) -> io::Result<ClientOptions> {
     let mut options =
         ClientOptions::new().with_allow_http(endpoint.is_some_and(|url| url.scheme() == "http"));
     if let Some(path) = settings.first(&["AWS_CA_BUNDLE", "ca_bundle"]) {
@@ -105,13 +109,13 @@ fn http_options(settings: &Settings, endpoint: Option<&Url>) -> io::Result<Clien
 }
 
 /// No retry starts after twice the timeout, so a silent store is given up on in about that time.
-fn retries(settings: &Settings, timeout: Duration) -> io::Result<RetryConfig> {
+fn retries(settings: &BucketSettings, timeout: Duration) -> io::Result<RetryConfig> {
     let limit = settings.properties.get("fs.s3a.retry.limit").map_or(Ok(10), str::parse);
     let max_retries = limit.map_err(|_| invalid("fs.s3a.retry.limit must be a whole number"))?;
     Ok(RetryConfig { max_retries, retry_timeout: timeout * 2, ..Default::default() })
 }
 
-fn encrypt(builder: AmazonS3Builder, settings: &Settings) -> io::Result<AmazonS3Builder> {
+fn encrypt(builder: AmazonS3Builder, settings: &BucketSettings) -> io::Result<AmazonS3Builder> {
     let algorithm =
         settings.first(&["fs.s3a.encryption.algorithm", "fs.s3a.server-side-encryption-algorithm"]);
     let name = match algorithm {

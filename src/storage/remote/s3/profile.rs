@@ -5,12 +5,12 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use crate::storage::remote::{at, invalid};
+use crate::storage::remote::errors::{at, invalid};
 
-type Section = HashMap<String, String>;
+type ProfileSection = HashMap<String, String>;
 
 /// The settings of the profile that `variables` select. Only the default profile may be missing.
-pub fn load(variables: &HashMap<String, String>) -> io::Result<Section> {
+pub fn load(variables: &HashMap<String, String>) -> io::Result<ProfileSection> {
     let name = variables.get("AWS_PROFILE").map_or("default", String::as_str);
     let mut profile = None;
     for (variable, file) in [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")] {
@@ -28,7 +28,7 @@ pub fn load(variables: &HashMap<String, String>) -> io::Result<Section> {
             _ => title == name && (file == "credentials" || name == "default"),
         };
         if let Some(section) = section(&text, is_wanted) {
-            profile.get_or_insert_with(Section::new).extend(section);
+            profile.get_or_insert_with(ProfileSection::new).extend(section);
         }
     }
     match profile {
@@ -39,7 +39,7 @@ pub fn load(variables: &HashMap<String, String>) -> io::Result<Section> {
     }
 }
 
-fn section(text: &str, is_wanted: impl Fn(&str) -> bool) -> Option<Section> {
+fn section(text: &str, is_wanted: impl Fn(&str) -> bool) -> Option<ProfileSection> {
     let mut found = None;
     let mut inside = false;
     // The indentation of a setting with no value, such as `s3 =`. Deeper lines are its own settings.
@@ -54,7 +54,7 @@ fn section(text: &str, is_wanted: impl Fn(&str) -> bool) -> Option<Section> {
         if !inside || content.starts_with(['#', ';']) || parent.is_some_and(|outer| indentation > outer) {
             continue;
         }
-        let settings = found.get_or_insert_with(Section::new);
+        let settings = found.get_or_insert_with(ProfileSection::new);
         if let Some((name, value)) = content.split_once('=') {
             parent = value.is_empty().then_some(indentation);
             if !value.is_empty() {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io;
 
 use super::profile;
-use crate::storage::remote::invalid;
-use crate::storage::remote::properties::Properties;
+use crate::storage::remote::errors::invalid;
+use crate::storage::remote::properties::StoreProperties;
 
 const KEY_PROPERTIES: [&str; 3] = ["fs.s3a.access.key", "fs.s3a.secret.key", "fs.s3a.session.token"];
 const KEY_VARIABLES: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
@@ -32,16 +32,16 @@ pub enum Credentials<'a> {
 }
 
 /// Holds secrets, so it has no `Debug`.
-pub struct Settings {
-    pub properties: Properties,
+pub struct BucketSettings {
+    pub properties: StoreProperties,
     variables: HashMap<String, String>,
     profile: HashMap<String, String>,
 }
 
-impl Settings {
+impl BucketSettings {
     pub fn new(
         bucket: &str,
-        mut properties: Properties,
+        mut properties: StoreProperties,
         variables: impl Iterator<Item = (String, String)>,
     ) -> io::Result<Self> {
         let prefix = format!("fs.s3a.bucket.{bucket}.");
@@ -147,7 +147,7 @@ mod tests {
     const CREDENTIALS: &str =
         "[work]\r\n  aws_access_key_id = work-id\r\n  aws_secret_access_key = a/b==\r\n";
 
-    fn settings(properties: &[(&str, &str)], variables: &[(&str, &str)]) -> io::Result<Settings> {
+    fn settings(properties: &[(&str, &str)], variables: &[(&str, &str)]) -> io::Result<BucketSettings> {
         let home = tempfile::tempdir().unwrap();
         std::fs::create_dir(home.path().join(".aws")).unwrap();
         std::fs::write(home.path().join(".aws/config"), CONFIG).unwrap();
@@ -155,7 +155,7 @@ mod tests {
         let owned = |&(name, value): &(&str, &str)| (name.to_owned(), value.to_owned());
         let home_variable = [("HOME", home.path().to_str().unwrap())];
         let variables = variables.iter().chain(&home_variable).map(owned);
-        Settings::new("logs", Properties(properties.iter().map(owned).collect()), variables)
+        BucketSettings::new("logs", StoreProperties(properties.iter().map(owned).collect()), variables)
     }
 
     fn keys<'a>(id: &'a str, secret: &'a str) -> Credentials<'a> {

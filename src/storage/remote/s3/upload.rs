@@ -9,36 +9,42 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::aws::AmazonS3;
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path as Key;
 use object_store::{Error, MultipartId, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
+use tokio::sync::Semaphore;
 
 use super::errors::explain;
-use super::{Bucket, PARTS_IN_FLIGHT, key};
+use super::keys::key;
+use crate::storage::remote::errors::{at, output_exists};
 use crate::storage::remote::runtime::{self, block_on};
-use crate::storage::remote::{SUCCESS, Upload, at, output_exists};
+use crate::storage::remote::store::{SUCCESS, Upload};
 use crate::sys::sync::lock;
 
+/// For all of a bucket's uploads together, which bounds their memory.
+pub const PARTS_IN_FLIGHT: usize = 8;
 const LOCK: &str = "_COMMITTING";
 const SMALLEST_PART: u64 = 8 << 20;
 const MOST_PARTS: u64 = 10_000;
 const REQUESTS_IN_FLIGHT: usize = 32;
 
-pub struct Output {
-    bucket: Bucket,
+pub struct S3Upload {
+    client: AmazonS3,
+    part_slots: Arc<Semaphore>,
     folder: Key,
     overwrite: bool,
     /// What this job writes in the lock, to know it from another's.
     token: String,
-    progress: Mutex<Progress>,
+    progress: Mutex<UploadProgress>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct UploadProgress {
     ready: BTreeMap<Key, (MultipartId, Vec<PartId>)>,
     // The rest is what a drop must undo.
     uncompleted: BTreeSet<(Key, MultipartId)>,
@@ -47,13 +53,13 @@ struct Progress {
     may_hold_lock: bool,
 }
 
-impl Output {
-    pub fn new(bucket: Bucket, folder: Key, overwrite: bool) -> Self {
+impl S3Upload {
+    pub fn new(client: AmazonS3, part_slots: Arc<Semaphore>, folder: Key, overwrite: bool) -> Self {
         let token = format!("{:032x}\n", fastrand::u128(..));
-        Self { bucket, folder, overwrite, token, progress: Mutex::default() }
+        Self { client, part_slots, folder, overwrite, token, progress: Mutex::default() }
     }
 
-    fn progress(&self) -> MutexGuard<'_, Progress> {
+    fn progress(&self) -> MutexGuard<'_, UploadProgress> {
         lock(&self.progress)
     }
 
@@ -62,14 +68,14 @@ impl Output {
     }
 
     async fn upload(&self, key: Key, file: &File) -> io::Result<()> {
-        let client = &self.bucket.client;
+        let client = &self.client;
         let length = file.metadata()?.len();
         let part_size = SMALLEST_PART.max(length.div_ceil(MOST_PARTS));
         let id = client.create_multipart(&key).await.map_err(explain)?;
         self.progress().uncompleted.insert((key.clone(), id.clone()));
 
         let put_part = async |index: u64| {
-            let _slot = self.bucket.part_slots.acquire().await.map_err(io::Error::other)?;
+            let _slot = self.part_slots.acquire().await.map_err(io::Error::other)?;
             let start = index * part_size;
             let mut part = vec![0; part_size.min(length - start) as usize];
             file.read_exact_at(&mut part, start)?;
@@ -86,8 +92,7 @@ impl Output {
     async fn publish(&self, marker: bool) -> io::Result<()> {
         let lock = self.key(LOCK)?;
         self.take_lock(&lock).await?;
-        let listing =
-            self.bucket.client.list(Some(&self.folder)).map_ok(|object| (object.location, object.size));
+        let listing = self.client.list(Some(&self.folder)).map_ok(|object| (object.location, object.size));
         let mut old: BTreeMap<Key, u64> = listing.try_collect().await.map_err(explain)?;
         old.retain(|key, _| *key != lock && *key != self.folder);
         let replacing = !old.is_empty();
@@ -126,7 +131,7 @@ impl Output {
         self.delete(old.into_keys().collect()).await?;
         if let Some(success) = success {
             self.progress().may_have_marked = true;
-            self.bucket.client.put(&success, PutPayload::new()).await.map_err(explain)?;
+            self.client.put(&success, PutPayload::new()).await.map_err(explain)?;
         }
         let mut progress = self.progress();
         progress.visible.clear();
@@ -141,7 +146,7 @@ impl Output {
         parts: &[PartId],
         replaces: bool,
     ) -> io::Result<()> {
-        let result = self.bucket.client.complete_multipart(key, id, parts.to_vec()).await;
+        let result = self.client.complete_multipart(key, id, parts.to_vec()).await;
         let mut progress = self.progress();
         // A request that seems to have failed may have worked; but then an old file may also still be there.
         if result.is_ok() || !replaces {
@@ -153,7 +158,7 @@ impl Output {
     }
 
     async fn take_lock(&self, lock: &Key) -> io::Result<()> {
-        let put = |mode: PutMode| self.bucket.client.put_opts(lock, self.token.clone().into(), mode.into());
+        let put = |mode: PutMode| self.client.put_opts(lock, self.token.clone().into(), mode.into());
         self.progress().may_hold_lock = true;
         let result = match put(PutMode::Create).await {
             Err(Error::NotImplemented { .. }) => put(PutMode::Overwrite).await,
@@ -172,7 +177,7 @@ impl Output {
     }
 
     async fn holds(&self, lock: &Key) -> io::Result<bool> {
-        match self.bucket.client.get(lock).await {
+        match self.client.get(lock).await {
             Ok(found) if found.meta.size != self.token.len() as u64 => Ok(false),
             Ok(found) => Ok(found.bytes().await.map_err(explain)? == self.token),
             Err(Error::NotFound { .. }) => Ok(false),
@@ -181,12 +186,12 @@ impl Output {
     }
 
     async fn delete(&self, keys: Vec<Key>) -> io::Result<()> {
-        let deletions = self.bucket.client.delete_stream(stream::iter(keys).map(Ok).boxed());
+        let deletions = self.client.delete_stream(stream::iter(keys).map(Ok).boxed());
         deletions.map(unless_gone).try_collect().await
     }
 
     /// A store that refuses one step is still asked for the next, but a silent one is given up on.
-    async fn undo(&self, progress: Progress) -> io::Result<()> {
+    async fn undo(&self, progress: UploadProgress) -> io::Result<()> {
         if progress.may_have_marked {
             self.delete(vec![self.key(SUCCESS)?]).await?;
         }
@@ -203,7 +208,7 @@ impl Output {
     }
 
     async fn abort(&self, uploads: BTreeSet<(Key, MultipartId)>) -> io::Result<()> {
-        let client = &self.bucket.client;
+        let client = &self.client;
         let abort = |(key, id)| async move { unless_gone(client.abort_multipart(&key, &id).await) };
         stream::iter(uploads).map(Ok).try_for_each_concurrent(REQUESTS_IN_FLIGHT, abort).await
     }
@@ -216,7 +221,7 @@ fn unless_gone<T>(removal: Result<T, Error>) -> io::Result<()> {
     }
 }
 
-impl Upload for Output {
+impl Upload for S3Upload {
     fn add(&self, name: &str, file: &Path) -> io::Result<()> {
         let file = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
         block_on(self.upload(self.key(name)?, &file))
@@ -227,7 +232,7 @@ impl Upload for Output {
     }
 }
 
-impl Drop for Output {
+impl Drop for S3Upload {
     fn drop(&mut self) {
         let progress = std::mem::take(&mut *self.progress());
         runtime::clean_up(

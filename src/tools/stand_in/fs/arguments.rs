@@ -1,15 +1,15 @@
 //! A sub-command's flags and operands.
 
-use super::shell::Failure;
+use super::shell::FsFailure;
 
-pub struct Arguments<'a> {
+pub struct FsArgs<'a> {
     flags: Vec<&'a [u8]>,
     pub operands: &'a [&'a [u8]],
 }
 
-impl<'a> Arguments<'a> {
-    /// Checks `args` against the `flags` and `operands` of a `Command`. As in Hadoop, flags come first.
-    pub fn parse(mut args: &'a [&'a [u8]], flags: &str, operands: &str) -> Result<Self, Failure> {
+impl<'a> FsArgs<'a> {
+    /// Checks `args` against the `flags` and `operands` of a `FsCommand`. As in Hadoop, flags come first.
+    pub fn parse(mut args: &'a [&'a [u8]], flags: &str, operands: &str) -> Result<Self, FsFailure> {
         let mut given = Vec::new();
         while let [flag @ [b'-', _, ..], rest @ ..] = args {
             // A mode such as `-w` looks like a flag.
@@ -24,13 +24,16 @@ impl<'a> Arguments<'a> {
                 Some(known) if known.ends_with('=') => args = args.get(1..).unwrap_or_default(),
                 Some(_) => given.push(*flag),
                 None => {
-                    return Err(Failure::Usage(format!("Illegal option {}", String::from_utf8_lossy(flag))));
+                    return Err(FsFailure::Usage(format!(
+                        "Illegal option {}",
+                        String::from_utf8_lossy(flag)
+                    )));
                 }
             }
         }
         let expected = operands.split(' ').filter(|word| word.starts_with('<')).count();
         let miscount =
-            |what| Failure::Usage(format!("{what} arguments: expected {expected} but got {}", args.len()));
+            |what| FsFailure::Usage(format!("{what} arguments: expected {expected} but got {}", args.len()));
         if args.len() < expected {
             return Err(miscount("Not enough"));
         }
@@ -39,7 +42,7 @@ impl<'a> Arguments<'a> {
         }
         // An unset shell variable must never stand for the home folder.
         if args.iter().any(|operand| operand.is_empty()) {
-            return Err(Failure::Usage("Can not create a Path from an empty string".into()));
+            return Err(FsFailure::Usage("Can not create a Path from an empty string".into()));
         }
         Ok(Self { flags: given, operands: args })
     }

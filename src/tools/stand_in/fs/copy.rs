@@ -5,32 +5,31 @@ use std::fs::{File, FileTimes, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 
-use cap_std::ambient_authority;
 use cap_std::fs::{Dir, MetadataExt};
 use nix::errno::Errno;
 
-use super::arguments::Arguments;
-use super::shell::{Outcome, Shell};
+use super::arguments::FsArgs;
+use super::shell::{FsResult, Shell};
 use super::staged;
-use crate::tools::stand_in::place::{ConfinedPath, Identity, Item, identity};
+use crate::tools::stand_in::place::{ConfinedPath, FileId, Item, identity};
 
 pub struct Copier {
     overwrites: bool,
     preserves: bool,
     /// What the command line names as sources, which no copy may replace.
-    sources: HashSet<Identity>,
+    sources: HashSet<FileId>,
     /// The folders being read and written. To meet one again is to go round in circles.
-    open_folders: Vec<Identity>,
+    open_folders: Vec<FileId>,
 }
 
 impl Copier {
-    pub fn new(args: &Arguments<'_>, sources: &[Item]) -> Self {
+    pub fn new(args: &FsArgs<'_>, sources: &[Item]) -> Self {
         let sources = sources.iter().map(Item::identity).collect();
         Self { overwrites: args.has("-f"), preserves: args.has("-p"), sources, open_folders: Vec::new() }
     }
 
     /// Copies a file, or a folder. A folder that exists is added to.
-    pub fn copy(&mut self, shell: &mut Shell, source: &Item, target: &ConfinedPath) -> Outcome {
+    pub fn copy(&mut self, shell: &mut Shell, source: &Item, target: &ConfinedPath) -> FsResult {
         let old = target.find()?;
         if let Some(old) = &old {
             self.check_old(source, old)?;
@@ -47,7 +46,7 @@ impl Copier {
         })
     }
 
-    fn check_old(&self, source: &Item, old: &Item) -> Outcome {
+    fn check_old(&self, source: &Item, old: &Item) -> FsResult {
         let id = old.identity();
         let error = match (source.is_dir(), old.is_dir()) {
             (true, false) => old.place.error(Errno::ENOTDIR),
@@ -60,7 +59,7 @@ impl Copier {
         Err(error.into())
     }
 
-    fn fill_file(&self, source: &Item, file: &mut File, target: &ConfinedPath) -> Outcome {
+    fn fill_file(&self, source: &Item, file: &mut File, target: &ConfinedPath) -> FsResult {
         pour(&mut source.place.open()?, file, target)?;
         if self.preserves {
             preserve(source, file).map_err(|error| target.error(error))?;
@@ -75,7 +74,7 @@ impl Copier {
         source: &Item,
         folder: &Dir,
         target: &ConfinedPath,
-    ) -> Outcome {
+    ) -> FsResult {
         self.each_child(shell, source, folder, |copier, shell, child| {
             let name = child.place.name();
             let target = target.child(name);
@@ -105,8 +104,8 @@ impl Copier {
         shell: &mut Shell,
         source: &Item,
         target: &Dir,
-        mut copy: impl FnMut(&mut Self, &mut Shell, &Item) -> Outcome,
-    ) -> Outcome {
+        mut copy: impl FnMut(&mut Self, &mut Shell, &Item) -> FsResult,
+    ) -> FsResult {
         if self.open_folders.contains(&source.identity()) {
             return Err(source.place.error(Errno::ELOOP).into());
         }
@@ -124,12 +123,12 @@ impl Copier {
 
 pub const IS_SOURCE: &str = "Is also a source";
 
-pub fn pour(source: &mut impl Read, file: &mut File, target: &ConfinedPath) -> Outcome {
+pub fn pour(source: &mut impl Read, file: &mut File, target: &ConfinedPath) -> FsResult {
     Ok(io::copy(source, file).map(drop).map_err(|error| target.error(error))?)
 }
 
 /// Refuses a pipe or device found in a folder, since reading it may never end.
-pub fn check_ordinary(item: &Item) -> Outcome {
+pub fn check_ordinary(item: &Item) -> FsResult {
     if item.is_dir() || item.metadata.is_file() {
         return Ok(());
     }
@@ -138,18 +137,12 @@ pub fn check_ordinary(item: &Item) -> Outcome {
 }
 
 /// Refuses a `target` below the folder `source`, however the two are spelt.
-pub fn check_not_inside(source: &Item, target: &ConfinedPath) -> Outcome {
-    let mut ancestor = Ok(target.parent()?.open_folder()?);
-    let mut previous = None;
-    while let Ok(folder) = ancestor {
-        let id = identity(&folder.dir_metadata().map_err(|error| target.error(error))?);
-        if id == source.identity() {
+pub fn check_not_inside(source: &Item, target: &ConfinedPath) -> FsResult {
+    for folder in target.real_path()?.ancestors().skip(1) {
+        let folder = ConfinedPath::local(folder.into(), target.shown.clone());
+        if identity(&folder.metadata()?) == source.identity() {
             return Err(target.refusal("Is a subdirectory of its source").into());
         }
-        if previous.replace(id) == Some(id) {
-            break;
-        }
-        ancestor = folder.open_parent_dir(ambient_authority());
     }
     Ok(())
 }

@@ -6,10 +6,10 @@ use std::time::SystemTime;
 
 use nix::errno::Errno;
 
-use super::arguments::Arguments;
-use super::shell::{Failure, Outcome, Shell};
+use super::arguments::FsArgs;
+use super::shell::{FsFailure, FsResult, Shell};
 
-pub fn mkdir(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn mkdir(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     shell.each_place(args.operands, |place| {
         Ok(match place.find()? {
             Some(item) if !item.is_dir() => Err(place.error(Errno::ENOTDIR)),
@@ -22,7 +22,7 @@ pub fn mkdir(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     })
 }
 
-pub fn touchz(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn touchz(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     shell.each_place(args.operands, |place| {
         if place.find()?.is_some_and(|item| item.size() > 0) {
             return Err(place.refusal("Not a zero-length file").into());
@@ -31,7 +31,7 @@ pub fn touchz(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     })
 }
 
-pub fn touch(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn touch(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     shell.each_place(args.operands, |place| {
         let file = match place.find()? {
             Some(_) => place.open()?,
@@ -43,15 +43,15 @@ pub fn touch(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
 }
 
 /// Every file has one replica whatever is asked, so this only checks its operands.
-pub fn setrep(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn setrep(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let (count, paths) = args.setting_and_paths();
     if String::from_utf8_lossy(count).parse::<NonZeroU16>().is_err() {
-        return Err(Failure::Usage("replication must be a positive integer".into()));
+        return Err(FsFailure::Usage("replication must be a positive integer".into()));
     }
     shell.each_item(paths, |_, _| Ok(()))
 }
 
-pub fn rm(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn rm(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     shell.ignores_missing = args.has("-f");
     shell.each_item(args.operands, |shell, item| {
         if item.is_dir() && !(args.has("-r") || args.has("-R")) {
@@ -64,7 +64,7 @@ pub fn rm(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     })
 }
 
-pub fn rmdir(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn rmdir(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     shell.each_item(args.operands, |_, item| {
         match item.place.parent()?.open_folder()?.remove_dir(item.place.name()) {
             Err(error)

@@ -10,16 +10,16 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use nix::unistd::{Group, User};
 
-use super::arguments::Arguments;
-use super::shell::{Failure, Outcome, Shell};
+use super::arguments::FsArgs;
+use super::shell::{FsFailure, FsResult, Shell};
 use super::sizes::format_size;
 use crate::tools::stand_in::place::Item;
 
 const BLOCK_SIZE: u64 = 128 << 20;
 
-pub fn ls(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn ls(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let mut listing =
-        Listing { args, zone: TimeZone::system(), widths: [0, 0, 10], owners: BTreeMap::new(), time: None };
+        LsPrinter { args, zone: TimeZone::system(), widths: [0, 0, 10], owners: BTreeMap::new(), time: None };
     shell.each_item(args.paths(), |shell, item| {
         if item.is_dir() && !args.has("-d") {
             listing.folder(shell, &item)
@@ -29,8 +29,8 @@ pub fn ls(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     })
 }
 
-struct Listing<'a> {
-    args: &'a Arguments<'a>,
+struct LsPrinter<'a> {
+    args: &'a FsArgs<'a>,
     zone: TimeZone,
     /// Of the owner, group and size. They only grow, as in Hadoop.
     widths: [usize; 3],
@@ -39,8 +39,8 @@ struct Listing<'a> {
     time: Option<(i64, String)>,
 }
 
-impl Listing<'_> {
-    fn folder(&mut self, shell: &mut Shell, folder: &Item) -> Outcome {
+impl LsPrinter<'_> {
+    fn folder(&mut self, shell: &mut Shell, folder: &Item) -> FsResult {
         let mut items = folder.place.children()?;
         let direction = if self.args.has("-r") { -1 } else { 1 };
         if self.args.has("-t") {
@@ -56,7 +56,7 @@ impl Listing<'_> {
         self.items(shell, &items)
     }
 
-    fn items(&mut self, shell: &mut Shell, items: &[Item]) -> Outcome {
+    fn items(&mut self, shell: &mut Shell, items: &[Item]) -> FsResult {
         for item in items {
             let (user, group) = self.owners.entry(owner_ids(item)).or_insert_with(|| owner_names(item));
             let needed = [user.len(), group.len(), itoa::Buffer::new().format(item.size()).len()];
@@ -76,7 +76,7 @@ impl Listing<'_> {
         Ok(())
     }
 
-    fn details(&mut self, shell: &mut Shell, item: &Item) -> Outcome {
+    fn details(&mut self, shell: &mut Shell, item: &Item) -> FsResult {
         let second = self.millis(item).div_euclid(1000);
         self.time.take_if(|(known, _)| *known != second);
         let (_, time) = self.time.get_or_insert_with(|| (second, format_time(second, &self.zone, "%F %R")));
@@ -97,13 +97,13 @@ impl Listing<'_> {
     }
 }
 
-pub fn stat(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn stat(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let (format, paths) = match args.setting_and_paths() {
         (format, paths) if format.contains(&b'%') => (format, paths),
         _ => (&b"%y"[..], args.operands),
     };
     if paths.is_empty() {
-        return Err(Failure::Usage("Not enough arguments: expected 1 but got 0".into()));
+        return Err(FsFailure::Usage("Not enough arguments: expected 1 but got 0".into()));
     }
     shell.each_item(paths, |shell, item| {
         let mut line = Vec::new();
@@ -139,15 +139,15 @@ fn stat_field(item: &Item, letter: u8) -> Vec<u8> {
     text.into_bytes()
 }
 
-pub fn test(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn test(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let holds: fn(&Item) -> bool = match args.flags() {
-        [] => return Err(Failure::Usage("No test flag given".into())),
+        [] => return Err(FsFailure::Usage("No test flag given".into())),
         [b"-d"] => Item::is_dir,
         [b"-f"] => |item| item.metadata.is_file(),
         [b"-s"] => |item| item.size() > 0,
         [b"-z"] => |item| item.size() == 0,
         [_] => |_| true,
-        _ => return Err(Failure::Usage("Only one test flag is allowed".into())),
+        _ => return Err(FsFailure::Usage("Only one test flag is allowed".into())),
     };
     let mut results = Vec::new();
     shell.ignores_missing = true;

@@ -14,55 +14,55 @@ mod transfer;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
-use self::arguments::Arguments;
-use self::shell::{Failure, Outcome, Shell};
-use super::address::{Address, Scheme};
-use super::{FAILED, MISUSED, complain, say};
+use self::arguments::FsArgs;
+use self::shell::{FsFailure, FsResult, Shell};
+use super::status::{FAILED, MISUSED, complain, say};
+use crate::storage::{Address, Scheme};
 
-struct Command {
+struct FsCommand {
     /// The first is the usual one.
     names: &'static [&'static str],
     /// Separated by spaces. One that ends in `=` takes a value, which only tunes a cluster.
     flags: &'static str,
     /// A word in brackets may be left out, and `...` allows more.
     operands: &'static str,
-    run: fn(&mut Shell, &Arguments<'_>) -> Outcome,
+    run: fn(&mut Shell, &FsArgs<'_>) -> FsResult,
 }
 
 #[rustfmt::skip]
-const COMMANDS: &[Command] = &[
-    Command { names: &["appendToFile"], flags: "-n", operands: "<localsrc> ... <dst>", run: transfer::append },
-    Command { names: &["cat"], flags: "-ignoreCrc", operands: "<src> ...", run: read::cat },
-    Command { names: &["chgrp"], flags: "-R", operands: "<group> <path> ...", run: permissions::chgrp },
-    Command { names: &["chmod"], flags: "-R", operands: "<mode> <path> ...", run: permissions::chmod },
-    Command { names: &["chown"], flags: "-R", operands: "<owner:group> <path> ...", run: permissions::chown },
-    Command { names: &["count"], flags: "-q -h -v -x", operands: "[<path>] ...", run: sizes::count },
-    Command { names: &["cp"], flags: "-f -p -d -t= -q=", operands: "<src> ... <dst>", run: transfer::cp },
-    Command { names: &["du"], flags: "-s -h -v -x", operands: "[<path>] ...", run: sizes::du },
-    Command { names: &["expunge"], flags: "-immediate", operands: "", run: |_, _| Ok(()) },
-    Command { names: &["get", "copyToLocal"], flags: "-f -p -crc -ignoreCrc -t= -q=", operands: "<src> ... [<localdst>]", run: transfer::get },
-    Command { names: &["getmerge"], flags: "-nl -skip-empty-file", operands: "<src> ... <localdst>", run: transfer::getmerge },
-    Command { names: &["head"], flags: "", operands: "<file>", run: read::head },
-    Command { names: &["ls"], flags: "-C -d -h -R -t -S -r -u", operands: "[<path>] ...", run: list::ls },
-    Command { names: &["mkdir"], flags: "-p", operands: "<path> ...", run: edit::mkdir },
-    Command { names: &["moveFromLocal"], flags: "-f -p -l -d", operands: "<localsrc> ... [<dst>]", run: transfer::move_from_local },
-    Command { names: &["mv"], flags: "", operands: "<src> ... <dst>", run: transfer::mv },
-    Command { names: &["put", "copyFromLocal"], flags: "-f -p -l -d -t= -q=", operands: "<localsrc> ... [<dst>]", run: transfer::put },
-    Command { names: &["rm"], flags: "-f -r -R -skipTrash", operands: "<src> ...", run: edit::rm },
-    Command { names: &["rmdir"], flags: "--ignore-fail-on-non-empty", operands: "<dir> ...", run: edit::rmdir },
-    Command { names: &["setrep"], flags: "-R -w", operands: "<rep> <path> ...", run: edit::setrep },
-    Command { names: &["stat"], flags: "", operands: "[<format>] <path> ...", run: list::stat },
-    Command { names: &["tail"], flags: "", operands: "<file>", run: read::tail },
-    Command { names: &["test"], flags: "-e -d -f -s -z", operands: "<path>", run: list::test },
-    Command { names: &["text"], flags: "-ignoreCrc", operands: "<src> ...", run: read::text },
-    Command { names: &["touch"], flags: "-c", operands: "<path> ...", run: edit::touch },
-    Command { names: &["touchz"], flags: "", operands: "<path> ...", run: edit::touchz },
+const COMMANDS: &[FsCommand] = &[
+    FsCommand { names: &["appendToFile"], flags: "-n", operands: "<localsrc> ... <dst>", run: transfer::append },
+    FsCommand { names: &["cat"], flags: "-ignoreCrc", operands: "<src> ...", run: read::cat },
+    FsCommand { names: &["chgrp"], flags: "-R", operands: "<group> <path> ...", run: permissions::chgrp },
+    FsCommand { names: &["chmod"], flags: "-R", operands: "<mode> <path> ...", run: permissions::chmod },
+    FsCommand { names: &["chown"], flags: "-R", operands: "<owner:group> <path> ...", run: permissions::chown },
+    FsCommand { names: &["count"], flags: "-q -h -v -x", operands: "[<path>] ...", run: sizes::count },
+    FsCommand { names: &["cp"], flags: "-f -p -d -t= -q=", operands: "<src> ... <dst>", run: transfer::cp },
+    FsCommand { names: &["du"], flags: "-s -h -v -x", operands: "[<path>] ...", run: sizes::du },
+    FsCommand { names: &["expunge"], flags: "-immediate", operands: "", run: |_, _| Ok(()) },
+    FsCommand { names: &["get", "copyToLocal"], flags: "-f -p -crc -ignoreCrc -t= -q=", operands: "<src> ... [<localdst>]", run: transfer::get },
+    FsCommand { names: &["getmerge"], flags: "-nl -skip-empty-file", operands: "<src> ... <localdst>", run: transfer::getmerge },
+    FsCommand { names: &["head"], flags: "", operands: "<file>", run: read::head },
+    FsCommand { names: &["ls"], flags: "-C -d -h -R -t -S -r -u", operands: "[<path>] ...", run: list::ls },
+    FsCommand { names: &["mkdir"], flags: "-p", operands: "<path> ...", run: edit::mkdir },
+    FsCommand { names: &["moveFromLocal"], flags: "-f -p -l -d", operands: "<localsrc> ... [<dst>]", run: transfer::move_from_local },
+    FsCommand { names: &["mv"], flags: "", operands: "<src> ... <dst>", run: transfer::mv },
+    FsCommand { names: &["put", "copyFromLocal"], flags: "-f -p -l -d -t= -q=", operands: "<localsrc> ... [<dst>]", run: transfer::put },
+    FsCommand { names: &["rm"], flags: "-f -r -R -skipTrash", operands: "<src> ...", run: edit::rm },
+    FsCommand { names: &["rmdir"], flags: "--ignore-fail-on-non-empty", operands: "<dir> ...", run: edit::rmdir },
+    FsCommand { names: &["setrep"], flags: "-R -w", operands: "<rep> <path> ...", run: edit::setrep },
+    FsCommand { names: &["stat"], flags: "", operands: "[<format>] <path> ...", run: list::stat },
+    FsCommand { names: &["tail"], flags: "", operands: "<file>", run: read::tail },
+    FsCommand { names: &["test"], flags: "-e -d -f -s -z", operands: "<path>", run: list::test },
+    FsCommand { names: &["text"], flags: "-ignoreCrc", operands: "<src> ...", run: read::text },
+    FsCommand { names: &["touch"], flags: "-c", operands: "<path> ...", run: edit::touch },
+    FsCommand { names: &["touchz"], flags: "", operands: "<path> ...", run: edit::touchz },
 ];
 
 /// Old spellings, each with the command and the flag that it stands for.
 const OLD_NAMES: [(&str, &str, &str); 3] = [("dus", "du", "-s"), ("lsr", "ls", "-R"), ("rmr", "rm", "-r")];
 
-impl Command {
+impl FsCommand {
     fn usage(&self) -> String {
         let flags = self.flags.split_whitespace().map(|flag| format!(" [{}]", flag.replace('=', " <n>")));
         format!("-{}{} {}", self.names.join(" | -"), flags.collect::<String>(), self.operands)
@@ -90,14 +90,14 @@ pub fn run(args: &[OsString]) -> u8 {
     };
     let args: Vec<_> =
         old.map(|(.., flag)| flag.as_bytes()).into_iter().chain(args.iter().copied()).collect();
-    let outcome = Arguments::parse(&args, command.flags, command.operands).and_then(|arguments| {
+    let outcome = FsArgs::parse(&args, command.flags, command.operands).and_then(|arguments| {
         let mut shell = Shell::open(name)?;
         let outcome = (command.run)(&mut shell, &arguments);
         shell.finish(outcome)
     });
     match outcome {
         Ok(status) => status,
-        Err(Failure::Usage(problem)) => {
+        Err(FsFailure::Usage(problem)) => {
             complain(MISUSED, format_args!("{word}: {problem}\nUsage: hadoop fs {}", command.usage()))
         }
         Err(failure) => complain(FAILED, format_args!("{name}: {failure}")),

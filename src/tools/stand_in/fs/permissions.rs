@@ -6,15 +6,16 @@ use std::os::unix::fs::fchown;
 use cap_std::fs::MetadataExt;
 use nix::unistd::{Group, User};
 
-use super::arguments::Arguments;
-use super::shell::{Failure, Outcome, Shell};
+use super::arguments::FsArgs;
+use super::shell::{FsFailure, FsResult, Shell};
 use crate::tools::stand_in::place::Item;
 
 const STICKY: u32 = 0o1000;
 
-pub fn chmod(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn chmod(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let change = String::from_utf8_lossy(args.setting_and_paths().0);
-    let invalid = || Failure::Usage(format!("chmod : mode '{change}' does not match the expected pattern."));
+    let invalid =
+        || FsFailure::Usage(format!("chmod : mode '{change}' does not match the expected pattern."));
     changed_mode(&change, 0, false).ok_or_else(invalid)?;
     change_each(shell, args, |item| {
         let mode = changed_mode(&change, item.metadata.mode() & 0o1777, item.is_dir()).ok_or_else(invalid)?;
@@ -51,20 +52,20 @@ fn bits(letters: &str, meanings: &[(char, u32)]) -> Option<u32> {
         .try_fold(0, |bits, letter| Some(bits | meanings.iter().find(|known| known.0 == letter)?.1))
 }
 
-pub fn chown(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn chown(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let names = String::from_utf8_lossy(args.setting_and_paths().0);
     match names.split_once(':').unwrap_or((&names, "")) {
-        ("", "") => Err(Failure::Usage(format!("'{names}' does not specify owner or group."))),
+        ("", "") => Err(FsFailure::Usage(format!("'{names}' does not specify owner or group."))),
         (user, group) => change_owner(shell, args, user, group),
     }
 }
 
-pub fn chgrp(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn chgrp(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     change_owner(shell, args, "", &String::from_utf8_lossy(args.setting_and_paths().0))
 }
 
 /// A cluster's accounts seldom exist here, so within the root a change that cannot be made is passed over.
-fn change_owner(shell: &mut Shell, args: &Arguments<'_>, user: &str, group: &str) -> Outcome {
+fn change_owner(shell: &mut Shell, args: &FsArgs<'_>, user: &str, group: &str) -> FsResult {
     let uid = User::from_name(user).ok().flatten().map(|user| user.uid.as_raw());
     let gid = Group::from_name(group).ok().flatten().map(|group| group.gid.as_raw());
     let is_unknown = (uid.is_none() && !user.is_empty()) || (gid.is_none() && !group.is_empty());
@@ -80,7 +81,7 @@ fn change_owner(shell: &mut Shell, args: &Arguments<'_>, user: &str, group: &str
     })
 }
 
-fn change_each(shell: &mut Shell, args: &Arguments<'_>, mut change: impl FnMut(&Item) -> Outcome) -> Outcome {
+fn change_each(shell: &mut Shell, args: &FsArgs<'_>, mut change: impl FnMut(&Item) -> FsResult) -> FsResult {
     shell.each_item(args.setting_and_paths().1, |shell, item| {
         if args.has("-R") { shell.walk(&item, &mut change) } else { change(&item) }
     })

@@ -6,20 +6,20 @@ use std::os::unix::ffi::OsStrExt;
 
 use cap_std::fs::Metadata;
 
-use super::arguments::Arguments;
-use super::shell::{BUFFER_SIZE, Failure, Outcome, Shell, is_stdout};
+use super::arguments::FsArgs;
+use super::shell::{BUFFER_SIZE, FsFailure, FsResult, Shell, is_stdout};
 use crate::format::codec::Codec;
 use crate::format::kind::Schema;
 use crate::format::output::OutputFormat;
 use crate::format::sequence;
 use crate::format::source::Source;
-use crate::tools::stand_in::place::ConfinedPath;
+use crate::tools::stand_in::place::{ConfinedPath, Item};
 
 /// What `-head` and `-tail` show.
 const EXCERPT_SIZE: u64 = 1024;
 const MAX_RECORD: usize = 1 << 30;
 
-pub fn cat(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn cat(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let mut buffer = Vec::with_capacity(BUFFER_SIZE);
     show_each(shell, args, |shell, _, mut file| {
         // Small files are gathered into one write. The kernel copies the rest of a large one.
@@ -36,18 +36,18 @@ pub fn cat(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     })
 }
 
-pub fn head(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn head(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     show_each(shell, args, |shell, _, file| io::copy(&mut file.take(EXCERPT_SIZE), &mut shell.out).map(drop))
 }
 
-pub fn tail(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn tail(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     show_each(shell, args, |shell, _, mut file| {
         file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(EXCERPT_SIZE)))?;
         io::copy(&mut file.take(EXCERPT_SIZE), &mut shell.out).map(drop)
     })
 }
 
-pub fn text(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn text(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     show_each(shell, args, |shell, place, mut file| {
         let mut start = Vec::new();
         (&mut file).take(4).read_to_end(&mut start)?;
@@ -69,12 +69,12 @@ pub fn text(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
 
 fn show_each(
     shell: &mut Shell,
-    args: &Arguments<'_>,
+    args: &FsArgs<'_>,
     mut show: impl FnMut(&mut Shell, &ConfinedPath, File) -> io::Result<()>,
-) -> Outcome {
-    shell.each_match(args.operands, ConfinedPath::open, |shell, place, file| {
-        show(shell, place, file).map_err(|error| match error.kind() {
-            ErrorKind::BrokenPipe | ErrorKind::StorageFull => Failure::Fatal(error),
+) -> FsResult {
+    shell.each_item(args.operands, |shell, Item { place, .. }| {
+        show(shell, &place, place.open()?).map_err(|error| match error.kind() {
+            ErrorKind::BrokenPipe | ErrorKind::StorageFull => FsFailure::Fatal(error),
             _ => place.error(error).into(),
         })
     })

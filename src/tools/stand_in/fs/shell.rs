@@ -7,18 +7,17 @@ use std::os::fd::AsFd;
 use cap_std::fs::Metadata;
 use nix::errno::Errno;
 
-use crate::storage::glob;
-use crate::tools::stand_in::address::{Address, Scheme};
+use crate::storage::{Address, Scheme, glob};
 use crate::tools::stand_in::place::{ConfinedPath, Item, PathError, identity};
 use crate::tools::stand_in::root::Root;
-use crate::tools::stand_in::{FAILED, complain};
+use crate::tools::stand_in::status::{FAILED, complain};
 
 pub const BUFFER_SIZE: usize = 128 << 10;
 
-pub type Outcome<T = ()> = Result<T, Failure>;
+pub type FsResult<T = ()> = Result<T, FsFailure>;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum FsFailure {
     #[error("{0}")]
     Usage(String),
     /// The command goes on to the next path.
@@ -29,7 +28,7 @@ pub enum Failure {
     Fatal(#[from] io::Error),
 }
 
-impl From<PathError> for Failure {
+impl From<PathError> for FsFailure {
     fn from(error: PathError) -> Self {
         Self::Path(error)
     }
@@ -58,17 +57,17 @@ impl Shell {
     }
 
     /// The exit status. A reader that has seen enough, such as `head`, is no failure.
-    pub fn finish(mut self, outcome: Outcome) -> Outcome<u8> {
+    pub fn finish(mut self, outcome: FsResult) -> FsResult<u8> {
         match outcome.and_then(|()| Ok(self.out.flush()?)) {
-            Err(Failure::Fatal(error)) if error.kind() == ErrorKind::BrokenPipe => {}
+            Err(FsFailure::Fatal(error)) if error.kind() == ErrorKind::BrokenPipe => {}
             outcome => outcome?,
         }
         Ok(if self.failures == 0 { 0 } else { FAILED })
     }
 
     /// Reports a failure at one path, and passes on any other.
-    pub fn carry_on(&mut self, outcome: Outcome) -> Outcome {
-        let Err(Failure::Path(error)) = outcome else { return outcome };
+    pub fn carry_on(&mut self, outcome: FsResult) -> FsResult {
+        let Err(FsFailure::Path(error)) = outcome else { return outcome };
         self.failures += 1;
         // This keeps the two streams in order. If it fails, so will the next write.
         let _ = self.out.flush();
@@ -76,7 +75,7 @@ impl Shell {
         Ok(())
     }
 
-    pub fn print(&mut self, parts: &[&[u8]]) -> Outcome {
+    pub fn print(&mut self, parts: &[&[u8]]) -> FsResult {
         parts.iter().try_for_each(|part| self.out.write_all(part))?;
         Ok(self.out.write_all(b"\n")?)
     }
@@ -97,7 +96,11 @@ impl Shell {
     }
 
     /// Acts on each place of each path, whether it exists or not.
-    pub fn each_place(&mut self, paths: &[&[u8]], mut act: impl FnMut(&ConfinedPath) -> Outcome) -> Outcome {
+    pub fn each_place(
+        &mut self,
+        paths: &[&[u8]],
+        mut act: impl FnMut(&ConfinedPath) -> FsResult,
+    ) -> FsResult {
         paths.iter().try_for_each(|path| match self.places(path) {
             Ok(places) => places.iter().try_for_each(|place| self.carry_on(act(place))),
             Err(error) => self.carry_on(Err(error.into())),
@@ -105,17 +108,11 @@ impl Shell {
     }
 
     /// Acts on each item that the globs match.
-    pub fn each_item(&mut self, globs: &[&[u8]], mut act: impl FnMut(&mut Self, Item) -> Outcome) -> Outcome {
-        self.each_match(globs, ConfinedPath::item, |shell, _, item| act(shell, item))
-    }
-
-    /// Acts on what `probe` gives for each match. It is also the test of existence, to spare a system call.
-    pub fn each_match<T>(
+    pub fn each_item(
         &mut self,
         globs: &[&[u8]],
-        probe: fn(&ConfinedPath) -> Result<T, PathError>,
-        mut act: impl FnMut(&mut Self, &ConfinedPath, T) -> Outcome,
-    ) -> Outcome {
+        mut act: impl FnMut(&mut Self, Item) -> FsResult,
+    ) -> FsResult {
         globs.iter().try_for_each(|glob| {
             let places = match self.root.candidates(Address::parse(glob, Scheme::Hdfs)) {
                 Ok(places) => places,
@@ -123,8 +120,8 @@ impl Shell {
             };
             let mut has_matched = false;
             for place in &places {
-                let outcome = match probe(place) {
-                    Ok(found) => act(self, place, found),
+                let outcome = match place.item() {
+                    Ok(item) => act(self, item),
                     Err(error) if error.is_missing() => continue,
                     Err(error) => Err(error.into()),
                 };
@@ -139,14 +136,11 @@ impl Shell {
     }
 
     /// Acts on `item` and then on all that is below it, where links are passed over.
-    pub fn walk(&mut self, item: &Item, act: &mut impl FnMut(&Item) -> Outcome) -> Outcome {
-        self.carry_on(act(item))?;
-        if item.is_dir() {
-            for child in item.place.children()?.iter().filter(|child| !child.is_link) {
-                let outcome = self.walk(child, act);
-                self.carry_on(outcome)?;
-            }
-        }
-        Ok(())
+    pub fn walk(&mut self, top: &Item, act: &mut impl FnMut(&Item) -> FsResult) -> FsResult {
+        top.walk(&mut |found| match found {
+            Ok(item) if item.is_link && item.place.path() != top.place.path() => Ok(false),
+            Ok(item) => self.carry_on(act(item)).map(|()| true),
+            Err(error) => self.carry_on(Err(error.into())).map(|()| false),
+        })
     }
 }

@@ -2,19 +2,19 @@
 
 use std::io::Write;
 
-use super::arguments::Arguments;
-use super::shell::{Outcome, Shell};
+use super::arguments::FsArgs;
+use super::shell::{FsResult, Shell};
 use crate::tools::stand_in::place::Item;
 
 #[derive(Default)]
-struct Totals {
+struct TreeSize {
     folders: u64,
     files: u64,
     bytes: u64,
 }
 
-fn totals(shell: &mut Shell, top: &Item) -> Outcome<Totals> {
-    let mut totals = Totals::default();
+fn totals(shell: &mut Shell, top: &Item) -> FsResult<TreeSize> {
+    let mut totals = TreeSize::default();
     shell.walk(top, &mut |item| {
         totals.folders += u64::from(item.is_dir());
         totals.files += u64::from(!item.is_dir());
@@ -24,7 +24,7 @@ fn totals(shell: &mut Shell, top: &Item) -> Outcome<Totals> {
     Ok(totals)
 }
 
-pub fn du(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn du(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let mut rows = Vec::new();
     shell.each_item(args.paths(), |shell, item| {
         let items = if item.is_dir() && !args.has("-s") { item.place.children()? } else { vec![item] };
@@ -51,7 +51,7 @@ pub fn du(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     })
 }
 
-pub fn count(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn count(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let row = |shell: &mut Shell, quotas: [&str; 4], counts: [&str; 3], path: &[u8]| {
         if args.has("-q") {
             write!(shell.out, "{:>12} {:>15} {:>15} {:>15} ", quotas[0], quotas[1], quotas[2], quotas[3])?;
@@ -64,7 +64,7 @@ pub fn count(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
         row(shell, quotas, ["DIR_COUNT", "FILE_COUNT", "CONTENT_SIZE"], b"PATHNAME")?;
     }
     shell.each_item(args.paths(), |shell, item| {
-        let Totals { folders, files, bytes } = totals(shell, &item)?;
+        let TreeSize { folders, files, bytes } = totals(shell, &item)?;
         let counts = [folders, files, bytes].map(|count| format_size(count, args.has("-h")));
         row(shell, ["none", "inf", "none", "inf"], counts.each_ref().map(String::as_str), &item.place.shown)
     })

@@ -5,18 +5,16 @@ use std::fs::File;
 use std::io;
 
 use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt};
-use rustix::fs::{RenameFlags, renameat_with};
-use rustix::io::Errno;
 
-use super::shell::{Outcome, is_stdout};
+use super::shell::{FsResult, is_stdout};
 use crate::tools::stand_in::place::{ConfinedPath, Item};
 
 /// Writes the file `target` through `fill`. `old` is the file that it replaces; nothing else is replaced.
 pub fn write_file(
     target: &ConfinedPath,
     old: Option<&Item>,
-    fill: impl FnOnce(&mut File) -> Outcome,
-) -> Outcome {
+    fill: impl FnOnce(&mut File) -> FsResult,
+) -> FsResult {
     let resolved;
     let target = match old {
         Some(old) if is_stream(old) => return fill(&mut target.open_to_append()?),
@@ -38,7 +36,7 @@ fn is_stream(item: &Item) -> bool {
 }
 
 /// Makes the new folder `target`, with what `fill` puts into it.
-pub fn write_folder(target: &ConfinedPath, fill: impl FnOnce(&Dir) -> Outcome) -> Outcome {
+pub fn write_folder(target: &ConfinedPath, fill: impl FnOnce(&Dir) -> FsResult) -> FsResult {
     let staged = Staged::beside(target)?;
     fill(&create_folder(&staged.parent, staged.name.as_ref()).map_err(|error| target.error(error))?)?;
     staged.publish(target, false)
@@ -53,47 +51,29 @@ pub fn create_folder(parent: &Dir, name: &OsStr) -> io::Result<Dir> {
     parent.open_dir(name)
 }
 
-/// A rename that fails if `new_name` exists, so that only one of two racing commands wins.
-pub fn rename_new(from: &Dir, name: &OsStr, to: &Dir, new_name: &OsStr) -> io::Result<()> {
-    match renameat_with(from, name, to, new_name, RenameFlags::NOREPLACE) {
-        // NFS lacks the flag.
-        Err(Errno::INVAL | Errno::NOSYS) if to.symlink_metadata(new_name).is_err() => {
-            from.rename(name, to, new_name)
-        }
-        renamed => Ok(renamed?),
-    }
-}
-
-/// A temporary name, which jobs skip. What has it is removed unless it is published.
+/// A temporary name, which jobs skip. Whatever still has it at the end is removed.
 struct Staged {
     parent: Dir,
     name: String,
-    is_published: bool,
 }
 
 impl Staged {
-    fn beside(target: &ConfinedPath) -> Outcome<Self> {
+    fn beside(target: &ConfinedPath) -> FsResult<Self> {
         let name = format!("._COPYING_{:016x}", fastrand::u64(..));
-        Ok(Self { parent: target.parent()?.open_folder()?, name, is_published: false })
+        Ok(Self { parent: target.parent()?.open_folder()?, name })
     }
 
-    fn publish(mut self, target: &ConfinedPath, replaces: bool) -> Outcome {
-        if replaces {
-            self.parent.rename(&self.name, &self.parent, target.name())
-        } else {
-            rename_new(&self.parent, self.name.as_ref(), &self.parent, target.name())
-        }
-        .map_err(|error| target.error(error))?;
-        self.is_published = true;
-        Ok(())
+    fn publish(self, target: &ConfinedPath, replaces: bool) -> FsResult {
+        let to = target.real_path()?;
+        let from = to.with_file_name(&self.name);
+        let renamed = if replaces { std::fs::rename(from, to) } else { crate::sys::rename_new(&from, &to) };
+        Ok(renamed.map_err(|error| target.error(error))?)
     }
 }
 
 impl Drop for Staged {
     fn drop(&mut self) {
-        if !self.is_published {
-            // The failure that brought us here is the one to report.
-            let _ = self.parent.remove_file(&self.name).or_else(|_| self.parent.remove_dir_all(&self.name));
-        }
+        // The failure that brought us here is the one to report.
+        let _ = self.parent.remove_file(&self.name).or_else(|_| self.parent.remove_dir_all(&self.name));
     }
 }

@@ -4,13 +4,13 @@ use std::io::{self, Write};
 
 use nix::errno::Errno;
 
-use super::arguments::Arguments;
+use super::arguments::FsArgs;
 use super::copy::{Copier, IS_SOURCE, check_not_inside, check_ordinary, pour};
-use super::shell::{Outcome, Shell};
+use super::shell::{FsResult, Shell};
 use super::staged;
 use crate::tools::stand_in::place::{ConfinedPath, Item, PathError};
 
-pub fn put(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn put(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let (paths, target) = args.sources_and_target();
     let target = remote_target(shell, target)?;
     if paths == [b"-"] {
@@ -20,7 +20,7 @@ pub fn put(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     copy_all(shell, args, &sources, &target)
 }
 
-fn put_stdin(target: &ConfinedPath, overwrites: bool) -> Outcome {
+fn put_stdin(target: &ConfinedPath, overwrites: bool) -> FsResult {
     let old = target.find()?;
     if old.as_ref().is_some_and(|old| old.is_dir() || !overwrites) {
         return Err(target.error(Errno::EEXIST).into());
@@ -29,21 +29,21 @@ fn put_stdin(target: &ConfinedPath, overwrites: bool) -> Outcome {
     staged::write_file(target, old.as_ref(), |file| pour(&mut io::stdin().lock(), file, target))
 }
 
-pub fn get(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn get(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let (paths, target) = args.sources_and_target();
     let target = shell.local(target)?;
     let sources = remote_sources(shell, paths)?;
     copy_all(shell, args, &sources, &target)
 }
 
-pub fn cp(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn cp(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let (paths, target) = args.sources_and_target();
     let target = remote_target(shell, target)?;
     let sources = remote_sources(shell, paths)?;
     copy_all(shell, args, &sources, &target)
 }
 
-pub fn move_from_local(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn move_from_local(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let (paths, target) = args.sources_and_target();
     let target = remote_target(shell, target)?;
     let sources = local_sources(shell, paths)?;
@@ -59,7 +59,7 @@ pub fn move_from_local(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     })
 }
 
-pub fn mv(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn mv(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let (paths, target) = args.sources_and_target();
     let target = remote_target(shell, target)?;
     let sources = remote_sources(shell, paths)?;
@@ -71,13 +71,12 @@ pub fn mv(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
         if item.is_dir() {
             check_not_inside(item, target)?;
         }
-        let (from, to) = (source.parent()?.open_folder()?, target.parent()?.open_folder()?);
-        Ok(staged::rename_new(&from, source.name(), &to, target.name())
-            .map_err(|error| target.error(error))?)
+        let renamed = crate::sys::rename_new(&source.real_path()?, &target.real_path()?);
+        Ok(renamed.map_err(|error| target.error(error))?)
     })
 }
 
-pub fn getmerge(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn getmerge(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let (paths, target) = args.sources_and_target();
     let target = shell.local(target)?;
     let mut files = Vec::new();
@@ -102,7 +101,7 @@ pub fn getmerge(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
     })
 }
 
-pub fn append(shell: &mut Shell, args: &Arguments<'_>) -> Outcome {
+pub fn append(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let (paths, target) = args.sources_and_target();
     let target = remote_target(shell, target)?;
     let reads_stdin = paths == [b"-"];
@@ -133,7 +132,7 @@ fn old_file(target: &ConfinedPath, sources: &[Item]) -> Result<Option<Item>, Pat
     }
 }
 
-fn copy_all(shell: &mut Shell, args: &Arguments<'_>, sources: &[Item], target: &ConfinedPath) -> Outcome {
+fn copy_all(shell: &mut Shell, args: &FsArgs<'_>, sources: &[Item], target: &ConfinedPath) -> FsResult {
     let mut copier = Copier::new(args, sources);
     each_pair(shell, args, sources, target, |shell, source, target| copier.copy(shell, source, target))
 }
@@ -141,11 +140,11 @@ fn copy_all(shell: &mut Shell, args: &Arguments<'_>, sources: &[Item], target: &
 /// Pairs each source with its own target: its name within `target` if that is a folder, or else `target`.
 fn each_pair(
     shell: &mut Shell,
-    args: &Arguments<'_>,
+    args: &FsArgs<'_>,
     sources: &[Item],
     target: &ConfinedPath,
-    mut act: impl FnMut(&mut Shell, &Item, &ConfinedPath) -> Outcome,
-) -> Outcome {
+    mut act: impl FnMut(&mut Shell, &Item, &ConfinedPath) -> FsResult,
+) -> FsResult {
     let old = target.find()?;
     let is_folder = old.as_ref().is_some_and(Item::is_dir);
     // A source that was not found counts too.
@@ -169,7 +168,7 @@ fn remote_target(shell: &Shell, path: &[u8]) -> Result<ConfinedPath, PathError> 
     Ok(place)
 }
 
-fn remote_sources(shell: &mut Shell, globs: &[&[u8]]) -> Outcome<Vec<Item>> {
+fn remote_sources(shell: &mut Shell, globs: &[&[u8]]) -> FsResult<Vec<Item>> {
     let mut sources = Vec::new();
     shell.each_item(globs, |_, item| {
         sources.push(item);
@@ -178,7 +177,7 @@ fn remote_sources(shell: &mut Shell, globs: &[&[u8]]) -> Outcome<Vec<Item>> {
     Ok(sources)
 }
 
-fn local_sources(shell: &mut Shell, paths: &[&[u8]]) -> Outcome<Vec<Item>> {
+fn local_sources(shell: &mut Shell, paths: &[&[u8]]) -> FsResult<Vec<Item>> {
     let mut sources = Vec::new();
     for path in paths {
         let found = shell.local(path).and_then(|place| place.item()).map(|item| sources.push(item));

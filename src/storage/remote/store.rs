@@ -1,0 +1,45 @@
+//! What every remote store offers.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::Path;
+
+/// The empty file that says an output is whole.
+pub const SUCCESS: &str = "_SUCCESS";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// The last component of the path.
+    pub name: String,
+    pub is_dir: bool,
+    pub length: u64,
+    /// Changes when the content does: an ETag or a modification time.
+    pub version: String,
+}
+
+/// One bucket or name service. Paths start with `/`, and are plain text, not percent-encoded.
+/// Errors name the URL.
+pub trait Store: Send + Sync {
+    fn stat(&self, path: &str) -> io::Result<Option<Entry>>;
+
+    /// What a folder holds directly, in any order; nothing for a file or a missing path.
+    fn list(&self, path: &str) -> io::Result<Vec<Entry>>;
+
+    /// Reads from `wanted.start` to the end of the file. `wanted.end` only says how far to read ahead.
+    /// A start past the end is an error, and so is a file that is no longer as it was `listed`.
+    fn open_listed(&self, path: &str, listed: &Entry, wanted: Range<u64>)
+    -> io::Result<Box<dyn Read + Send>>;
+
+    /// Starts an output folder. One that exists is refused with `AlreadyExists`, unless `overwrite`.
+    fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>>;
+}
+
+/// An output that readers cannot see yet. Dropping it removes all that it wrote.
+pub trait Upload: Send + Sync {
+    /// Copies a local file to `name`, a relative path in the output. Many threads call this at once.
+    /// Adding a name again replaces it. After a failure, `commit` is refused until that has worked.
+    fn add(&self, name: &str, file: &Path) -> io::Result<()>;
+
+    /// Publishes the files, with `_SUCCESS` last if `marker`, in place of any old output.
+    fn commit(self: Box<Self>, marker: bool) -> io::Result<()>;
+}

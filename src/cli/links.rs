@@ -21,8 +21,8 @@ pub fn mappers(dir: Option<&Path>) -> ExitCode {
     )
 }
 
-pub fn shim(dir: &Path) -> ExitCode {
-    stand_in::install(dir).map_or_else(
+pub fn shim(dir: &Path, is_standalone: bool) -> ExitCode {
+    stand_in::install(dir, is_standalone).map_or_else(
         |error| display::fail(format_args!("cannot write the stand-ins in {}: {error}", dir.display())),
         |()| ExitCode::SUCCESS,
     )

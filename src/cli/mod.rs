@@ -25,7 +25,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::sys::sync::lock;
-use crate::tools::stand_in::{NAMES, Request, dispatch};
+use crate::tools::stand_in::NAMES;
 use crate::{mappers, runner};
 
 /// Hadoop Streaming with no JVM: runs any programs as mappers and reducers
@@ -73,6 +73,9 @@ enum Command {
     Shim {
         /// A folder to put first on PATH
         dir: PathBuf,
+        /// Make paths with no scheme local, as in standalone Hadoop; rm then deletes local files
+        #[arg(long)]
+        standalone: bool,
     },
     /// Print shell completions or the man page
     Generate(generate::Flags),
@@ -98,10 +101,7 @@ pub fn main() -> ExitCode {
             "-runner yarn needs real Hadoop, but this `{name}` leads to streamrun's stand-in"
         ));
     }
-    match dispatch(&name, &args) {
-        Request::Done(status) => ExitCode::from(status),
-        Request::Job { args } => stand_in::run(&args),
-    }
+    stand_in::main(&program, &name, &args)
 }
 
 fn run_command(args: &[OsString]) -> ExitCode {
@@ -116,7 +116,7 @@ fn run_command(args: &[OsString]) -> ExitCode {
         Some(Command::Check(flags)) => check::run(*flags),
         Some(Command::New(flags)) => new::run(flags),
         Some(Command::Mappers { dir }) => links::mappers(dir.as_deref()),
-        Some(Command::Shim { dir }) => links::shim(&dir),
+        Some(Command::Shim { dir, standalone }) => links::shim(&dir, standalone),
         Some(Command::Generate(flags)) => generate::run(flags),
         Some(Command::Task(flags)) => task::run(flags),
     }

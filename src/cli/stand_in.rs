@@ -1,18 +1,19 @@
 //! A job started through the `hadoop`, `mapred` or `yarn` stand-in. It logs as Hadoop does, for tools that read that.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
-use std::process::ExitCode;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
 use std::sync::{Arc, Mutex};
 
 use crate::messages::counters::Counters;
 use crate::messages::events::{Attempt, Event, JobLabel, Observer, Phase};
-use crate::tools::stand_in::{Root, RunningJob};
+use crate::tools::stand_in::{CONFIG_VARIABLE, Request, Root, RunningJob, config_folder, dispatch};
 use crate::{Engine, Error, Job};
 
 use super::{dashes, display, lock, session};
 
-/// Runs a Streaming job. Paths with no scheme are on HDFS, which is a local folder.
+/// Runs a Streaming job. Paths with no scheme are on HDFS, which is a local folder, unless -fs is local.
 #[derive(clap::Parser)]
 #[command(name = "mapred streaming")]
 struct Flags {
@@ -26,7 +27,25 @@ const INFO: &str = "INFO mapreduce.Job";
 const WARN: &str = "WARN streaming.StreamJob";
 const ERROR: &str = "ERROR streaming.StreamJob";
 
-pub fn run(args: &[OsString]) -> ExitCode {
+/// Does what the stand-in `name` was called for. `program` is its `argv[0]`.
+pub fn main(program: &OsStr, name: &str, args: &[OsString]) -> ExitCode {
+    // As Hadoop's scripts do, `--config` becomes a variable, where the stores and the tasks find it too.
+    if let Some(folder) = config_folder(args).and_then(|folder| std::path::absolute(folder).ok())
+        && std::env::var_os(CONFIG_VARIABLE).is_none_or(|set| set != folder)
+    {
+        let error = match std::env::current_exe() {
+            Ok(own) => Command::new(own).arg0(program).args(args).env(CONFIG_VARIABLE, folder).exec(),
+            Err(error) => error,
+        };
+        return display::fail(format_args!("cannot apply --config: {error}"));
+    }
+    match dispatch(name, args) {
+        Request::Done(status) => ExitCode::from(status),
+        Request::Job { args } => run(&args),
+    }
+}
+
+fn run(args: &[OsString]) -> ExitCode {
     // mrjob reads the log through a terminal.
     console::set_colors_enabled_stderr(false);
     let Flags { job, mut session } = match dashes::parse(args) {

@@ -1,5 +1,6 @@
 //! The Java classes that a job names for its formats, its order and its partitions.
 
+use super::idioms::flag_for_class;
 use super::{Chain, Job, KeySpec, Properties};
 use crate::format::codec::Codec;
 use crate::format::input::InputFormat;
@@ -47,7 +48,7 @@ fn simple(class: &str) -> &str {
 }
 
 fn unsupported(what: &str, class: &str, known: &[&str]) -> Error {
-    let near = did_you_mean(class.rsplit('.').next().unwrap_or(class), known);
+    let near = did_you_mean(class.rsplit('.').next().unwrap_or(class), known) + &flag_for_class(class);
     Error::refused(format!(
         "{what} {class} is not supported: streamrun runs no Java, and has {}{near}",
         known.join(", ")

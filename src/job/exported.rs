@@ -6,7 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use super::properties::Properties;
 use super::resolved::HDFS_ROOT_VARIABLE;
 use super::settings::Settings;
+use super::shipment::Shipment;
 use crate::storage::Location;
+use crate::storage::glob::split_list;
 
 /// Of the properties that nobody set, Hadoop shows stages these. The separators are not among them.
 const SHOWN_DEFAULTS: [&str; 9] = [
@@ -50,7 +52,32 @@ impl Settings {
         if let Some(output) = &self.output {
             properties.set("mapreduce.output.fileoutputformat.outputdir", self.uri(output).as_bytes());
         }
+        properties.set("mapreduce.job.submithostname", self.submit_host.as_str());
+        properties.set("mapreduce.job.submithostaddress", address_of(&self.submit_host));
+        for (name, is_archive) in
+            [("mapreduce.job.cache.files", false), ("mapreduce.job.cache.archives", true)]
+        {
+            let shipments = self.shipments.iter().filter(|shipment| shipment.is_archive == is_archive);
+            let entries: Vec<_> = shipments.map(|shipment| self.cache_entry(shipment)).collect();
+            if !entries.is_empty() {
+                properties.set(name, entries.join(",".as_ref()).as_bytes());
+            }
+        }
         properties
+    }
+
+    /// The URL of a shipped file, and `#NAME` if the user gave it a name.
+    fn cache_entry(&self, shipment: &Shipment) -> OsString {
+        let suffix = OsString::from_iter(["#".as_ref(), shipment.name.as_os_str()]);
+        let job = &self.job;
+        let flags = [&job.file, &job.files, &job.archives, &job.cache_file, &job.cache_archive];
+        let values = self.properties.iter().map(|(_, value)| value);
+        let lists = flags.into_iter().flatten().map(|list| list.as_bytes()).chain(values);
+        let is_named =
+            lists.flat_map(split_list).any(|entry| entry.trim_ascii().ends_with(suffix.as_bytes()));
+        let mut entry = self.uri(&shipment.source);
+        entry.extend(is_named.then_some(suffix));
+        entry
     }
 
     /// An input or the output, as stages see it. Under the stand-ins, what lies in the root is on HDFS.
@@ -61,4 +88,12 @@ impl Settings {
             None => location.uri(),
         }
     }
+}
+
+/// What `/etc/hosts` has for `host`, or else the name itself, since a local job asks no name server.
+fn address_of(host: &str) -> String {
+    let hosts = std::fs::read_to_string("/etc/hosts").unwrap_or_default();
+    let entries = hosts.lines().filter_map(|line| line.split('#').next());
+    let mut own = entries.filter(|entry| entry.split_whitespace().any(|name| name == host));
+    own.next().and_then(|entry| entry.split_whitespace().next()).unwrap_or(host).into()
 }

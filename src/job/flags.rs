@@ -49,10 +49,10 @@ pub struct Job {
     #[arg(long, value_name = "COMMAND", value_parser = command_line(), help_heading = STAGES)]
     pub mapper: Vec<CommandLine>,
     /// Shrinks sorted map output before the reducer
-    #[arg(long, value_name = "COMMAND", value_parser = command_line(), help_heading = STAGES)]
+    #[arg(long, value_name = "COMMAND", value_parser = reducer_line(), help_heading = STAGES)]
     pub combiner: Option<CommandLine>,
     /// Reads the records sorted by key; NONE for a map-only job
-    #[arg(long, value_name = "COMMAND", value_parser = command_line(), help_heading = STAGES)]
+    #[arg(long, value_name = "COMMAND", value_parser = reducer_line(), help_heading = STAGES)]
     pub reducer: Option<CommandLine>,
     /// Runs after the reducer; repeat it for a chain
     #[arg(long, value_name = "COMMAND", value_parser = command_line(), help_heading = STAGES, hide_short_help = true)]
@@ -202,6 +202,12 @@ impl Definition {
 
 fn command_line() -> impl TypedValueParser<Value = CommandLine> {
     OsStringValueParser::new().try_map(CommandLine::parse)
+}
+
+/// As in Hadoop, an empty one is none: the records pass as they are.
+fn reducer_line() -> impl TypedValueParser<Value = CommandLine> {
+    OsStringValueParser::new()
+        .try_map(|text| CommandLine::parse(if text.is_empty() { "IdentityReducer".into() } else { text }))
 }
 
 fn definition() -> impl TypedValueParser<Value = Definition> {

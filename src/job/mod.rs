@@ -11,6 +11,7 @@ mod conf_file;
 mod exported;
 mod files;
 mod flags;
+mod idioms;
 mod inputs;
 mod key_spec;
 mod mentions;

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::flags::{Definition, Job};
+use super::idioms::in_own_terms;
 use super::properties::Properties;
 use super::shipment::{Shipment, Unqualified, shipments};
 use super::variation::Variation;
@@ -26,6 +27,8 @@ pub struct Resolved {
     pub shipments: Vec<Shipment>,
     /// For a job of the stand-ins: the local folder that stands for HDFS.
     pub hdfs_root: Option<OsString>,
+    /// The name of the host that started it.
+    pub submit_host: String,
     /// The outputs of other jobs of its flow. Their records are read exactly as they were written.
     pub earlier_outputs: Vec<Location>,
     /// Its own ceiling on the tasks that run at once.
@@ -53,12 +56,13 @@ impl Resolved {
                 OsString::from_vec(properties.expand(&variable.name, variable.value.as_bytes())?);
         }
         let mut resolved = Self {
-            job: job.clone(),
+            job: in_own_terms(job),
             properties,
             paths,
             cmdenv,
             shipments: Vec::new(),
             hdfs_root: None,
+            submit_host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
             earlier_outputs: Vec::new(),
             most_workers: None,
             variation: Variation::default(),

@@ -31,7 +31,7 @@ impl<'a> Address<'a> {
         let scheme = match (name.as_slice(), authority) {
             (b"file", b"" | b"localhost") => Scheme::File,
             (b"hdfs", _) => Scheme::Hdfs,
-            (b"s3" | b"s3a", _) => Scheme::S3,
+            (b"s3" | b"s3a" | b"s3n", _) => Scheme::S3,
             _ => Scheme::Other,
         };
         let prefix = &text[..text.len() - path.len()];

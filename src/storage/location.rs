@@ -66,7 +66,7 @@ impl Location {
         let store = match self {
             Self::Local(_) => String::new(),
             Self::Remote { root, .. } => {
-                let root = root.to_ascii_lowercase().replacen("s3a:", "s3:", 1);
+                let root = root.to_ascii_lowercase().replacen("s3a:", "s3:", 1).replacen("s3n:", "s3:", 1);
                 root.strip_suffix(DEFAULT_HDFS_PORT).unwrap_or(&root).into()
             }
         };
@@ -192,7 +192,7 @@ impl Paths {
             }
             (Scheme::Hdfs | Scheme::S3, _) => format!("{name}://{authority}"),
             _ if name == "file" => return Err(refusal("a local URL has three slashes, as in file:///data")),
-            _ => return Err(refusal("the supported schemes are file, s3, s3a and hdfs")),
+            _ => return Err(refusal("the supported schemes are file, s3, s3a, s3n and hdfs")),
         };
         Ok((Location::Remote { root, path: "/".into() }, address.path))
     }

@@ -1,5 +1,8 @@
 //! The stand-ins: `hadoop fs`, the choice of a command, and `mapred job -kill`.
 
+mod on_s3;
+mod safety;
+
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -58,6 +61,7 @@ impl Site {
         command.arg0(&words[0]).args(&words[1..]).current_dir(self.0.path());
         command.env("STREAMRUN_HDFS_ROOT", self.path("hdfs")).env("TMPDIR", self.0.path());
         command.env("HADOOP_USER_NAME", "ann").env("TZ", "XXX-2");
+        command.env_remove("HADOOP_CONF_DIR").env_remove("HADOOP_HOME");
         command
     }
 
@@ -115,8 +119,9 @@ fn other_commands_answer_or_are_refused() {
         ("hadoop fs -mv a", 255, "-mv: Not enough arguments: expected 2 but got 1\n"),
         ("hadoop fs -test -e a b", 255, "-test: Too many arguments: expected 1 but got 2\n"),
         ("hadoop fs -rm -r ''", 255, "-rm: Can not create a Path from an empty string\n"),
-        ("hadoop fs -fs file:/// -ls", 255, "fs: the default file system must be HDFS"),
-        ("hadoop fs -ls s3a://b/k", 1, "ls: `s3a://b/k': Only hdfs: and local file:"),
+        ("hadoop fs -fs s3a://b -ls", 1, "ls: the default file system must be HDFS or local"),
+        ("hadoop fs -ls gs://b/k", 1, "ls: `/k': gs://b: the supported schemes are"),
+        ("hadoop fs -ls s3://id:hush@b/k", 1, "ls: `/k': a s3:// URL must not hold credentials"),
     ] {
         let (actual, _, err) = site.run(line);
         assert!(actual == status && err.starts_with(start), "{line}: {actual} {err}");

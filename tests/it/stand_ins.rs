@@ -1,5 +1,6 @@
 //! Jobs run through the stand-ins.
 
+mod scripts;
 mod tools;
 
 use std::io::{BufRead, BufReader, Read};
@@ -28,7 +29,9 @@ impl Site {
         command
             .args(["-c", line])
             .env("STREAMRUN_HDFS_ROOT", self.0.path(ROOT))
-            .env("HADOOP_USER_NAME", "ann");
+            .env("HADOOP_USER_NAME", "ann")
+            .env_remove("HADOOP_CONF_DIR")
+            .env_remove("HADOOP_HOME");
         command
     }
 
@@ -109,7 +112,12 @@ fn a_job_that_cannot_start_says_why_in_hdfs_terms() {
     let site = Site::new();
     site.0.write("local", "x\n").write(format!("{ROOT}/old/part-00000"), "");
     site.stream("-input /in -output /old -mapper cat").fails(&["Error launching job", "/old", "exists"]);
-    site.stream("-input local -output /out -mapper cat").fails(&["does not exist: local", "-put", "file:"]);
+    site.stream("-input local -output /out -mapper cat").fails(&[
+        "does not exist: local",
+        "-put",
+        "file:",
+        "-standalone",
+    ]);
     site.stream("-input /in -output /out -cacheFile local -mapper cat").fails(&["local", "No such file"]);
     site.sh("echo x | mapred streaming -output /out -mapper cat").fails(&["-input and -output are required"]);
     site.stream("-input /in -mapper cat").fails(&["-input and -output are required"]);
@@ -160,8 +168,7 @@ fn no_path_of_a_job_leaves_the_root() {
         "-input /in -output /out -cacheFile /link/secret",
         "-input /in -output /out -D mapreduce.job.cache.files=$PWD/outside/secret",
         "-input /in -output /out -D mapred.input.dir=$PWD/outside",
-        "-fs file:/// -input $PWD/outside -output $PWD/outside/new",
-        "-D fs.default.name=local -input file://$PWD/outside -output outside/new",
+        "-fs s3a://bucket -input $PWD/outside -output $PWD/outside/new",
     ] {
         site.stream(&format!("{flags} -mapper cat")).fails(&["Error launching job"]);
     }

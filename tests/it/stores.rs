@@ -39,6 +39,7 @@ on_both_stores! {
     a_dropped_output_leaves_nothing,
     a_failed_file_must_be_added_again,
     only_one_racer_wins,
+    files_and_folders_come_and_go,
     unsafe_outputs_are_refused,
     a_store_that_goes_silent_is_an_error,
 }
@@ -188,6 +189,26 @@ fn only_one_racer_wins(place: &Place) {
     assert_eq!((place.read("shared"), place.staged()), (winner.into(), 0));
 }
 
+fn files_and_folders_come_and_go(place: &Place) {
+    let local = tempfile::NamedTempFile::new().unwrap();
+    for content in [noise(9 << 20, 1), Vec::new()] {
+        std::fs::write(&local, &content).unwrap();
+        place.store.put(&place.path("sub/file"), local.path()).unwrap();
+        assert!(place.read("sub/file") == content);
+    }
+    place.store.make_folder(&place.path("empty")).unwrap();
+    assert!(place.store.stat(&place.path("empty")).unwrap().unwrap().is_dir);
+    assert_eq!(place.names(&place.out), ["empty", "sub"]);
+    assert_eq!(place.names(&place.path("sub")), ["file"]);
+
+    let neighbour = format!("{}-2", place.out);
+    place.store.put(&neighbour, local.path()).unwrap();
+    place.store.remove(&place.out).unwrap();
+    assert_eq!((place.names(&place.folder), place.staged()), (vec!["out-2".to_owned()], 0));
+    place.store.remove(&neighbour).unwrap();
+    assert_eq!(place.store.stat(&neighbour).unwrap(), None);
+}
+
 fn unsafe_outputs_are_refused(place: &Place) {
     let late = place.stage(&[("late", b"")], false);
     place.publish(&[("part-0", b"old")]);
@@ -279,6 +300,30 @@ fn s3_folder_markers_are_not_files() {
     assert_eq!(place.names(&place.out), ["sub"]);
     place.publish(&[("sub/new", b"new")]);
     assert_eq!(place.names(&place.path("sub")), ["new"]);
+    place.curl("PUT", &place.path("old/"));
+    place.publish(&[("part-0", b"new")]);
+    assert!(!place.names(&place.out).contains(&"old".to_owned()));
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn hdfs_keeps_an_overwritten_output_private() {
+    let place = Place::new(Kind::Hdfs);
+    let fs = |args: &[&str]| {
+        let hadoop = format!("{}/hadoop", variable("STREAMRUN_TEST_HADOOP_BIN"));
+        let output = Command::new(hadoop).arg("fs").args(args).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    place.publish(&[("part-0", b"old")]);
+    fs(&["-chmod", "750", &place.out]);
+    fs(&["-chgrp", "auditors", &place.out]);
+    // This ends with a block, where the last flush is due.
+    let upload = place.stage(&[("part-0", &noise(6 << 20, 1))], true);
+    assert_eq!(fs(&["-stat", "%a", &format!("{}/.streamrun-*", place.folder)]), "700\n");
+    upload.commit(true).unwrap();
+    assert_eq!(fs(&["-stat", "%a %g", &place.out]), "750 auditors\n");
+    assert!(place.read("part-0") == noise(6 << 20, 1));
 }
 
 #[test]

@@ -49,6 +49,21 @@ impl Store for Checked {
         })
     }
 
+    fn put(&self, path: &str, file: &Path) -> io::Result<()> {
+        self.with(path, |path, _| self.store.put(path, file))
+    }
+
+    fn make_folder(&self, path: &str) -> io::Result<()> {
+        self.with(path, |path, _| if path == "/" { Ok(()) } else { self.store.make_folder(path) })
+    }
+
+    fn remove(&self, path: &str) -> io::Result<()> {
+        self.with(path, |path, _| match path {
+            "/" => Err(invalid("the root of a store cannot be removed")),
+            _ => self.store.remove(path),
+        })
+    }
+
     fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>> {
         self.with(path, |path, url| {
             if path == "/" {

@@ -40,7 +40,7 @@ fn is_plain_authority(scheme: &str, authority: &str) -> bool {
 fn open_store(scheme: &str, authority: &str, properties: &[(String, String)]) -> io::Result<Box<dyn Store>> {
     match scheme {
         #[cfg(feature = "s3")]
-        "s3" | "s3a" => Ok(Box::new(super::s3::Bucket::connect(authority, properties)?)),
+        "s3" | "s3a" | "s3n" => Ok(Box::new(super::s3::Bucket::connect(authority, properties)?)),
         #[cfg(feature = "hdfs")]
         "hdfs" => Ok(Box::new(super::hdfs::Hdfs::connect(authority, properties)?)),
         _ => {

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hdfs_native::client::FileStatus;
-use hdfs_native::file::FileReader;
+use hdfs_native::file::{FileReader, FileWriter};
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 
 use super::errors::{at, invalid, output_exists};
@@ -30,6 +30,8 @@ pub struct Hdfs {
     client: Client,
     /// How long one operation may take, with the client's own retries and failovers.
     patience: Duration,
+    /// Whether the data nodes must have a file on their disks before it counts as written.
+    syncs: bool,
 }
 
 impl Hdfs {
@@ -38,6 +40,8 @@ impl Hdfs {
         // The sum leaves time to turn from a silent name node or data node to another.
         let patience = properties.timeout("ipc.client.rpc-timeout.ms", Duration::from_secs(120))?
             + properties.timeout("dfs.client.socket-timeout", Duration::from_secs(60))?;
+        let syncs =
+            !properties.get("streamrun.output.sync").is_some_and(|text| text.eq_ignore_ascii_case("false"));
         let url = name_service(authority, &mut properties)?;
         let client = ClientBuilder::new()
             .with_url(url)
@@ -45,7 +49,7 @@ impl Hdfs {
             .with_io_runtime(runtime::handle()?.clone())
             .build()
             .map_err(explain)?;
-        Ok(Self { client, patience })
+        Ok(Self { client, patience, syncs })
     }
 
     async fn call<T>(&self, operation: impl Future<Output = Result<T, HdfsError>>) -> io::Result<T> {
@@ -59,19 +63,51 @@ impl Hdfs {
     }
 
     async fn entry(&self, path: &str) -> io::Result<Option<Entry>> {
-        Ok(if_present(self.call(self.client.get_file_info(path)).await)?.map(entry))
+        Ok(self.status(path).await?.map(entry))
+    }
+
+    async fn status(&self, path: &str) -> io::Result<Option<FileStatus>> {
+        if_present(self.call(self.client.get_file_info(path)).await)
     }
 
     async fn write(&self, path: &str, mut content: impl Read) -> io::Result<()> {
         let options = WriteOptions::default().overwrite(true);
         let mut writer = self.call(self.client.create(path, options)).await?;
+        // A sync reaches only the block that is being written, so each block needs its own.
+        let block = self.call(self.client.get_file_info(path)).await?.blocksize.filter(|size| *size > 0);
+        let block = block.unwrap_or(u64::MAX);
+        let mut written = 0;
         loop {
-            let mut piece = Vec::with_capacity(WRITE_PIECE as usize);
-            if content.by_ref().take(WRITE_PIECE).read_to_end(&mut piece)? == 0 {
+            let room = WRITE_PIECE.min(block - written % block);
+            let mut piece = Vec::with_capacity(room as usize);
+            let length = content.by_ref().take(room).read_to_end(&mut piece)? as u64;
+            written += length;
+            self.call(writer.write_bytes(piece.into())).await?;
+            let (ends_file, is_between_blocks) = (length == 0, written % block == 0);
+            // At the end of a block, or at the end of a file that ends within one.
+            if self.syncs && ends_file != is_between_blocks {
+                self.call(sync(&mut writer)).await?;
+            }
+            if ends_file {
                 return self.call(writer.close()).await;
             }
-            self.call(writer.write_bytes(piece.into())).await?;
         }
+    }
+
+    /// Makes a hidden folder beside `path`, with `mode` less the umask.
+    async fn hidden_sibling(&self, path: &str, mode: u32) -> io::Result<String> {
+        let (parent, _) = path.rsplit_once('/').unwrap_or_default();
+        let folder = format!("{parent}/.streamrun-{:016x}", fastrand::u64(..));
+        self.call(self.client.mkdirs(&folder, mode, true)).await.map(|()| folder)
+    }
+
+    /// Gives `path` the group and mode of what it replaces. In any other group, it is its owner's alone.
+    async fn take_access(&self, path: &str, old: &FileStatus) -> io::Result<()> {
+        let has_group = self.call(self.client.get_file_info(path)).await?.group == old.group
+            || self.call(self.client.set_owner(path, None, Some(&old.group))).await.is_ok();
+        let mode = u32::from(old.permission) & if has_group { 0o1777 } else { 0o1700 };
+        // Its owner must be able to move a folder and to empty it.
+        self.call(self.client.set_permission(path, if old.isdir { mode | 0o700 } else { mode })).await
     }
 
     /// Fails with `AlreadyExists` if anything is at `to`, even an empty folder.
@@ -79,10 +115,18 @@ impl Hdfs {
         self.call(self.client.rename(from, to, false)).await
     }
 
-    fn remove(&self, path: &str) {
+    fn clean_up(&self, path: &str) {
         runtime::clean_up(&format!("{path} on HDFS"), async {
             self.call(self.client.delete(path, true)).await.map(drop)
         });
+    }
+}
+
+async fn sync(writer: &mut FileWriter) -> Result<(), HdfsError> {
+    match writer.hsync().await {
+        // Nor can Hadoop's own client flush an erasure-coded file.
+        Err(HdfsError::OperationFailed(cause)) if cause.contains("erasure-coded") => Ok(()),
+        synced => synced,
     }
 }
 
@@ -167,10 +211,33 @@ impl Store for Hdfs {
         reader::open(Arc::new(file), length, wanted)
     }
 
+    fn put(&self, path: &str, file: &Path) -> io::Result<()> {
+        let content = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
+        let folder = block_on(self.hidden_sibling(path, 0o700))?;
+        let sent = block_on(async {
+            let draft = format!("{folder}/file");
+            self.write(&draft, content).await?;
+            if let Some(old) = self.status(path).await? {
+                self.take_access(&draft, &old).await?;
+            }
+            self.call(self.client.rename(&draft, path, true)).await
+        });
+        self.clean_up(&folder);
+        sent
+    }
+
+    fn make_folder(&self, path: &str) -> io::Result<()> {
+        block_on(self.call(self.client.mkdirs(path, 0o777, true)))
+    }
+
+    fn remove(&self, path: &str) -> io::Result<()> {
+        block_on(self.call(self.client.delete(path, true))).map(drop)
+    }
+
     fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>> {
-        let (parent, _) = path.rsplit_once('/').unwrap_or_default();
-        let folder = format!("{parent}/.streamrun-{:016x}", fastrand::u64(..));
-        block_on(self.call(self.client.mkdirs(&folder, 0o777, true)))?;
+        // What will replace an output is private until it can take that one's mode and group.
+        let replaces = overwrite && self.stat(path)?.is_some();
+        let folder = block_on(self.hidden_sibling(path, if replaces { 0o700 } else { 0o777 }))?;
         Ok(Box::new(HdfsUpload {
             hdfs: self.clone(),
             folder,
@@ -252,19 +319,19 @@ impl Upload for HdfsUpload {
         if marker {
             block_on(self.hdfs.write(&format!("{}/{SUCCESS}", self.folder), io::empty()))?;
         }
-        if !self.overwrite || !self.hdfs.stat(&self.output)?.is_some_and(|old| old.is_dir) {
-            return block_on(self.publish());
-        }
+        let old = if self.overwrite { block_on(self.hdfs.status(&self.output))? } else { None };
+        let Some(old) = old.filter(|old| old.isdir) else { return block_on(self.publish()) };
+        block_on(self.hdfs.take_access(&self.folder, &old))?;
         let aside = format!("{}.old", self.folder);
         block_on(self.replace(&aside))?;
-        self.hdfs.remove(&aside);
+        self.hdfs.clean_up(&aside);
         Ok(())
     }
 }
 
 impl Drop for HdfsUpload {
     fn drop(&mut self) {
-        self.hdfs.remove(&self.folder);
+        self.hdfs.clean_up(&self.folder);
     }
 }
 

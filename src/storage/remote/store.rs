@@ -30,6 +30,15 @@ pub trait Store: Send + Sync {
     fn open_listed(&self, path: &str, listed: &Entry, wanted: Range<u64>)
     -> io::Result<Box<dyn Read + Send>>;
 
+    /// Copies a local file to `path`, in place of any file there. Readers see all of it or none.
+    fn put(&self, path: &str, file: &Path) -> io::Result<()>;
+
+    /// Makes a folder that exists even while it is empty.
+    fn make_folder(&self, path: &str) -> io::Result<()>;
+
+    /// Removes a file, or a folder with all that it holds. No `_SUCCESS` outlasts the files beside it.
+    fn remove(&self, path: &str) -> io::Result<()>;
+
     /// Starts an output folder. One that exists is refused with `AlreadyExists`, unless `overwrite`.
     fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>>;
 }

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use super::root::Root;
+use super::site;
 use crate::job::{Job, Resolved, Settings, Unqualified, shipments};
 use crate::messages::error::{Context, Error, Result};
 use crate::storage::{Address, Scheme, glob};
@@ -11,18 +12,23 @@ use crate::storage::{Address, Scheme, glob};
 impl Root {
     /// `job`, with every path that means HDFS leading into the root.
     pub fn localize(&self, typed: &Job) -> Result<Settings> {
-        let mut job = typed.clone();
+        let mut resolved = Resolved::of(typed)?;
+        let mut job = resolved.job.clone();
         let Some(output) = job.output.take().filter(|_| !job.input.is_empty()) else {
             return Err(Error::refused("-input and -output are required"));
         };
-        let resolved = Resolved::of(typed)?;
+        let default = site::default_scheme(&resolved.properties)?;
+        if default == Scheme::File {
+            resolved.properties.set("fs.defaultFS", site::STANDALONE);
+        }
         let (properties, local) = (&resolved.properties, resolved.paths.local_only());
-        let other_default = properties.given("fs.defaultFS").filter(|url| !names_hdfs(url));
+        let other_default =
+            properties.given("fs.defaultFS").filter(|_| !matches!(default, Scheme::Hdfs | Scheme::File));
         let vet = |path: &[u8]| match other_default {
             Some(url) if Address::parse(path, Scheme::Hdfs).prefix.is_empty() => {
                 Err(Error::refused(format!(
-                    "under the stand-ins a path with no scheme is on HDFS, so -fs or fs.defaultFS cannot be {}; \
-                 write {} as a whole URL, such as file:///data",
+                    "under the stand-ins a path with no scheme is on HDFS or local, so -fs or fs.defaultFS cannot be {}; \
+                 write {} as a whole URL, such as s3://bucket/data",
                     String::from_utf8_lossy(url),
                     String::from_utf8_lossy(path)
                 )))
@@ -36,19 +42,21 @@ impl Root {
             } else if Address::parse(path, Scheme::File).scheme != Scheme::Hdfs {
                 return local.locate(path);
             }
-            let found =
-                self.local_shipped(OsStr::from_bytes(path)).context(|| "cannot ship a file".into())?;
+            let found = self
+                .local_shipped(OsStr::from_bytes(path), default)
+                .context(|| "cannot ship a file".into())?;
             local.locate(found.as_os_str().as_bytes())
         })?;
         for list in std::mem::take(&mut job.input) {
             glob::split_list(list.as_bytes()).into_iter().try_for_each(vet)?;
-            job.input.extend(self.local_inputs(&list)?);
+            job.input.extend(self.local_inputs(&list, default)?);
         }
         if job.input.is_empty() {
             return Err(Error::refused("-input names no path"));
         }
         vet(output.as_bytes())?;
-        job.output = Some(self.local_output(&output).context(|| "cannot use -output".into())?.into());
+        job.output =
+            Some(self.local_output(&output, default).context(|| "cannot use -output".into())?.into());
 
         Settings::new(Resolved {
             job,
@@ -58,9 +66,4 @@ impl Root {
             ..resolved
         })
     }
-}
-
-/// Hadoop takes a bare `host:port` for HDFS too.
-fn names_hdfs(url: &[u8]) -> bool {
-    url != b"local" && Address::parse(url.trim_ascii(), Scheme::Hdfs).scheme == Scheme::Hdfs
 }

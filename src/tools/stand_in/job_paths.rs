@@ -1,24 +1,25 @@
 //! A job's HDFS paths as local ones, and back.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use super::place::{ConfinedPath, Item, identity};
+use super::place::FsPath;
 use super::root::Root;
+use super::spelling;
 use crate::job::is_hidden;
 use crate::storage::{Address, Scheme, glob};
 
 impl Root {
     /// The local `-input` values for one `-input` value, which is a list of globs. HDFS globs are expanded
     /// here, so that each match can be checked, and come back escaped. A `file:` path loses its scheme, and
-    /// another store's URI is left as it is.
-    pub(super) fn local_inputs(&self, value: &OsStr) -> io::Result<Vec<OsString>> {
+    /// another store's URI is left as it is. A path with no scheme has the scheme `default`.
+    pub(super) fn local_inputs(&self, value: &OsStr, default: Scheme) -> io::Result<Vec<OsString>> {
         let mut inputs = Vec::new();
         for entry in glob::split_list(value.as_bytes()) {
-            let address = Address::parse(entry, Scheme::Hdfs);
+            let address = Address::parse(entry, default);
             match address.scheme {
                 Scheme::S3 | Scheme::Other => inputs.push(entry.to_vec()),
                 Scheme::File => inputs.push(address.path.to_vec()),
@@ -37,16 +38,16 @@ impl Root {
     }
 
     /// The local path for `-output`, which need not exist. Other schemes are treated as in `local_inputs`.
-    pub(super) fn local_output(&self, path: &OsStr) -> io::Result<PathBuf> {
-        self.local_path(path, |place| match place.parent().and_then(|_| place.metadata()) {
+    pub(super) fn local_output(&self, path: &OsStr, default: Scheme) -> io::Result<PathBuf> {
+        self.local_path(path, default, |place| match place.parent().and_then(|_| place.status()) {
             Err(error) if !error.is_missing() => Err(error.into()),
             _ => Ok(()),
         })
     }
 
     /// The local path of a file, folder or archive to ship, given without its `#link`. It must exist.
-    pub(super) fn local_shipped(&self, path: &OsStr) -> io::Result<PathBuf> {
-        self.local_path(path, |place| check_links(place, |_| false))
+    pub(super) fn local_shipped(&self, path: &OsStr, default: Scheme) -> io::Result<PathBuf> {
+        self.local_path(path, default, |place| check_links(place, |_| false))
     }
 
     /// `message`, with each path below the root spelt as on HDFS.
@@ -61,10 +62,10 @@ impl Root {
         }
     }
 
-    fn input_places(&self, address: Address<'_>) -> io::Result<Vec<ConfinedPath>> {
+    fn input_places(&self, address: Address<'_>) -> io::Result<Vec<FsPath>> {
         let is_pattern = glob::is_pattern(address.path);
         let mut places = Vec::new();
-        for place in self.candidates(address)? {
+        for place in spelling::candidates(address, |address| self.place(address))? {
             if !(is_pattern && is_hidden(place.name())) && place.find()?.is_some() {
                 check_links(&place, is_hidden)?;
                 places.push(place);
@@ -76,9 +77,10 @@ impl Root {
     fn local_path(
         &self,
         path: &OsStr,
-        check: impl Fn(&ConfinedPath) -> io::Result<()>,
+        default: Scheme,
+        check: impl Fn(&FsPath) -> io::Result<()>,
     ) -> io::Result<PathBuf> {
-        let address = Address::parse(path.as_bytes(), Scheme::Hdfs);
+        let address = Address::parse(path.as_bytes(), default);
         match address.scheme {
             Scheme::S3 | Scheme::Other => Ok(path.into()),
             Scheme::File => Ok(OsStr::from_bytes(address.path).into()),
@@ -90,18 +92,18 @@ impl Root {
         }
     }
 
-    fn join(&self, place: &ConfinedPath) -> PathBuf {
+    fn join(&self, place: &FsPath) -> PathBuf {
         self.path().join(place.path()).components().collect()
     }
 }
 
 /// Fails if `top`, or a link at any depth below it, leads out of the root.
-fn check_links(top: &ConfinedPath, is_skipped: fn(&OsStr) -> bool) -> io::Result<()> {
-    let mut seen = HashSet::new();
+fn check_links(top: &FsPath, is_skipped: fn(&OsStr) -> bool) -> io::Result<()> {
+    let mut seen = BTreeSet::new();
     top.item()?.walk(&mut |found| {
-        let Item { place, metadata, .. } = found?;
-        let is_left_out = place.path() != top.path() && is_skipped(place.name());
-        Ok(!is_left_out && !metadata.is_file() && seen.insert(identity(&place.metadata()?)))
+        let item = found?;
+        let is_left_out = item.place.path() != top.path() && is_skipped(item.place.name());
+        Ok(!is_left_out && !item.is_file() && seen.insert(item.place.status()?.id))
     })
 }
 
@@ -118,7 +120,9 @@ fn missing_input(entry: &[u8], address: Address<'_>) -> io::Error {
     {
         message += &format!(
             "\nIt exists on the local disk, but this path means HDFS. \
-             Copy it there with `hadoop fs -put`, or name it as file://{}",
+             Copy it there with `hadoop fs -put`, or name it as file://{}\n\
+             For a script that was written for standalone Hadoop, where such paths are local, \
+             run `streamrun shim DIR -standalone`, or add `-fs local`.",
             local.display()
         );
     }
@@ -128,7 +132,7 @@ fn missing_input(entry: &[u8], address: Address<'_>) -> io::Error {
 fn exists_locally(pattern: &[u8]) -> bool {
     let local = |path: &[u8]| Path::new(".").join(OsStr::from_bytes(path));
     glob::expand(pattern, &mut |folder| {
-        Ok(ConfinedPath::local(local(folder), Vec::new()).names().unwrap_or_default())
+        Ok(FsPath::local(local(folder), Vec::new()).names().unwrap_or_default())
     })
     .is_ok_and(|paths| paths.iter().any(|path| local(path).exists()))
 }
@@ -179,7 +183,7 @@ mod tests {
     }
 
     fn inputs(root: &Root, value: &str) -> Result<Vec<String>, String> {
-        let inputs = root.local_inputs(value.as_ref()).map_err(|error| error.to_string())?;
+        let inputs = root.local_inputs(value.as_ref(), Scheme::Hdfs).map_err(|error| error.to_string())?;
         Ok(inputs.iter().map(|input| root.respell(input.to_str().unwrap())).collect())
     }
 
@@ -190,7 +194,7 @@ mod tests {
             inputs(&root, "hdfs://nn:8020/in/*,mine,/{in/a,gone/b},file:///x/*,s3://b/k").unwrap(),
             ["/in/a", "/in/b\\*", "/in/sub", "/user/ann/mine", "/in/a", "/x/*", "s3://b/k"]
         );
-        let local = root.local_inputs("/in/".as_ref()).unwrap();
+        let local = root.local_inputs("/in/".as_ref(), Scheme::Hdfs).unwrap();
         let paths = glob::expand(local[0].as_bytes(), &mut |_| panic!("nothing is left to match")).unwrap();
         assert_eq!(paths, [root.path().join("in").as_os_str().as_bytes()]);
     }
@@ -220,12 +224,18 @@ mod tests {
             assert!(inputs(&root, value).unwrap_err().contains("leads"), "{value}");
         }
         for path in ["/../new", "/in/sub/out", "/in/sub/out/new/deep", "/", ""] {
-            assert!(root.local_output(path.as_ref()).is_err(), "{path}");
+            assert!(root.local_output(path.as_ref(), Scheme::Hdfs).is_err(), "{path}");
         }
-        assert!(root.local_shipped("hdfs:///in".as_ref()).is_err());
-        assert_eq!(root.local_shipped("hdfs:///in/a".as_ref()).unwrap(), root.path().join("in/a"));
-        assert_eq!(root.local_output("new/out/".as_ref()).unwrap(), root.path().join("user/ann/new/out"));
-        assert_eq!(root.local_output("file:/o".as_ref()).unwrap(), Path::new("/o"));
+        assert!(root.local_shipped("hdfs:///in".as_ref(), Scheme::Hdfs).is_err());
+        assert_eq!(
+            root.local_shipped("hdfs:///in/a".as_ref(), Scheme::Hdfs).unwrap(),
+            root.path().join("in/a")
+        );
+        assert_eq!(
+            root.local_output("new/out/".as_ref(), Scheme::Hdfs).unwrap(),
+            root.path().join("user/ann/new/out")
+        );
+        assert_eq!(root.local_output("file:/o".as_ref(), Scheme::Hdfs).unwrap(), Path::new("/o"));
     }
 
     #[test]

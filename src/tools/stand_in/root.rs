@@ -1,10 +1,8 @@
 //! The local folder that stands for HDFS.
 
 use std::env;
-use std::ffi::OsStr;
 use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -12,9 +10,11 @@ use std::sync::Arc;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
-use super::place::{ConfinedPath, PathError};
+use super::path_error::{PathError, PathResult};
+use super::place::FsPath;
+use super::spelling;
 use crate::job::HDFS_ROOT_VARIABLE as VARIABLE;
-use crate::storage::{Address, Scheme, glob};
+use crate::storage::Address;
 
 pub struct Root {
     dir: Arc<(Dir, PathBuf)>,
@@ -50,39 +50,13 @@ impl Root {
         &self.dir.1
     }
 
-    /// What `address` names, taken literally.
-    pub(super) fn place(&self, address: Address<'_>) -> Result<ConfinedPath, PathError> {
-        let mut tidy = address.path.to_vec();
-        tidy.dedup_by(|a, b| *a == b'/' && *b == b'/');
-        if tidy.len() > 1 {
-            tidy.pop_if(|last| *last == b'/');
+    /// What the HDFS `address` names, taken literally.
+    pub(super) fn place(&self, address: Address<'_>) -> PathResult<FsPath> {
+        let (path, shown) = spelling::tidy(address)?;
+        match self.below(&path) {
+            Some(path) => Ok(FsPath::confined(Arc::clone(&self.dir), path, shown)),
+            None => Err(PathError::refusal(&shown, "Invalid path name: it leads above /")),
         }
-        let shown = [address.prefix, &tidy].concat();
-        let path = Path::new(OsStr::from_bytes(&tidy));
-        match address.scheme {
-            _ if tidy.is_empty() => Err(PathError::refusal(&shown, "The path is empty")),
-            Scheme::S3 | Scheme::Other => {
-                Err(PathError::refusal(&shown, "Only hdfs: and local file: paths are supported"))
-            }
-            Scheme::File => Ok(ConfinedPath::local(path.to_owned(), shown)),
-            Scheme::Hdfs => match self.below(path) {
-                Some(path) => Ok(ConfinedPath::confined(Arc::clone(&self.dir), path, shown)),
-                None => Err(PathError::refusal(&shown, "Invalid path name: it leads above /")),
-            },
-        }
-    }
-
-    /// The places that the glob `address` may stand for, in name order. They need not exist.
-    pub(super) fn candidates(&self, address: Address<'_>) -> Result<Vec<ConfinedPath>, PathError> {
-        let paths = glob::expand(address.path, &mut |folder| {
-            let path = if folder.is_empty() { b"." } else { folder };
-            match self.place(Address { path, ..address }).and_then(|folder| folder.names()) {
-                Err(error) if error.is_missing() => Ok(Vec::new()),
-                names => names.map_err(PathError::into_cause),
-            }
-        });
-        let paths = paths.map_err(|error| PathError::new(&[address.prefix, address.path].concat(), error))?;
-        paths.iter().map(|path| self.place(Address { path, ..address })).collect()
     }
 
     /// Resolves `..` by name alone, as HDFS does.

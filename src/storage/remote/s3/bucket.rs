@@ -1,27 +1,31 @@
-//! Listing and reading one bucket.
+//! One bucket, as a store.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::io::{self, Read};
+use std::iter::successors;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::TryStreamExt;
 use object_store::aws::AmazonS3;
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path as Key;
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload};
 use tokio::sync::Semaphore;
 
 use super::client;
 use super::errors::explain;
-use super::keys::key;
+use super::keys::{delete, folder_marker, key, with_marker};
 use super::settings::BucketSettings;
 use super::upload::{PARTS_IN_FLIGHT, S3Upload};
 use crate::storage::remote::errors::invalid;
 use crate::storage::remote::properties::StoreProperties;
 use crate::storage::remote::reader;
 use crate::storage::remote::runtime::block_on;
-use crate::storage::remote::store::{Entry, Store, Upload};
+use crate::storage::remote::store::{Entry, SUCCESS, Store, Upload};
 
 pub struct Bucket {
     client: AmazonS3,
@@ -113,6 +117,38 @@ impl Store for Bucket {
     ) -> io::Result<Box<dyn Read + Send>> {
         let object = OpenObject { client: self.client.clone(), key: key(path)?, listed: listed.clone() };
         reader::open(object, listed.length, wanted)
+    }
+
+    fn put(&self, path: &str, file: &Path) -> io::Result<()> {
+        let upload = S3Upload::new(self.client.clone(), self.part_slots.clone(), key(path)?, true);
+        block_on(upload.put_alone(file))
+    }
+
+    fn make_folder(&self, path: &str) -> io::Result<()> {
+        let marker = folder_marker(&key(path)?);
+        block_on(async { self.client.put(&marker, PutPayload::new()).await.map(drop).map_err(explain) })
+    }
+
+    fn remove(&self, path: &str) -> io::Result<()> {
+        let top = key(path)?;
+        if self.stat(path)?.is_some_and(|found| !found.is_dir) {
+            return block_on(delete(&self.client, vec![top]));
+        }
+        block_on(async {
+            let listing = self.client.list(Some(&top)).map_ok(|object| (object.location, object.size));
+            let objects: Vec<(Key, u64)> = listing.try_collect().await.map_err(explain)?;
+            let marks = objects.iter().map(|(key, _)| key).filter(|key| key.filename() == Some(SUCCESS));
+            delete(&self.client, marks.cloned().collect()).await?;
+            let mut keys = BTreeSet::from_iter(with_marker(top.clone(), 0));
+            for (key, size) in objects {
+                let folders =
+                    successors(key.parent(), Key::parent).take_while(|folder| folder.prefix_matches(&top));
+                keys.extend(folders.map(|folder| folder_marker(&folder)));
+                keys.extend(with_marker(key, size));
+            }
+            // Some stores keep real folders, which no listing shows and which go only once they are empty.
+            delete(&self.client, keys.into_iter().rev().collect()).await
+        })
     }
 
     fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>> {

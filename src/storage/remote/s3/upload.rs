@@ -20,7 +20,7 @@ use object_store::{Error, MultipartId, ObjectStore, ObjectStoreExt, PutMode, Put
 use tokio::sync::Semaphore;
 
 use super::errors::explain;
-use super::keys::key;
+use super::keys::{delete, key, unless_gone, with_marker};
 use crate::storage::remote::errors::{at, output_exists};
 use crate::storage::remote::runtime::{self, block_on};
 use crate::storage::remote::store::{SUCCESS, Upload};
@@ -67,7 +67,8 @@ impl S3Upload {
         key(&format!("{}/{name}", self.folder))
     }
 
-    async fn upload(&self, key: Key, file: &File) -> io::Result<()> {
+    async fn upload(&self, key: Key, file: &Path) -> io::Result<()> {
+        let file = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
         let client = &self.client;
         let length = file.metadata()?.len();
         let part_size = SMALLEST_PART.max(length.div_ceil(MOST_PARTS));
@@ -89,6 +90,17 @@ impl S3Upload {
         Ok(())
     }
 
+    /// Sends one file to the key that would have been the folder's.
+    pub async fn put_alone(&self, file: &Path) -> io::Result<()> {
+        self.upload(self.folder.clone(), file).await?;
+        let ready = std::mem::take(&mut self.progress().ready);
+        for (key, (id, parts)) in ready {
+            self.complete(&key, &id, &parts, true).await?;
+        }
+        self.progress().visible.clear();
+        Ok(())
+    }
+
     async fn publish(&self, marker: bool) -> io::Result<()> {
         let lock = self.key(LOCK)?;
         self.take_lock(&lock).await?;
@@ -102,7 +114,7 @@ impl S3Upload {
 
         let success = self.key(SUCCESS)?;
         if old.remove(&success).is_some() {
-            self.delete(vec![success.clone()]).await?;
+            delete(&self.client, vec![success.clone()]).await?;
         }
         self.swap(old, marker.then_some(success)).await.map_err(|error| match replacing {
             true => at("the old output was being replaced, and the folder is now unfinished", error),
@@ -128,7 +140,8 @@ impl S3Upload {
         }
         let marks_new_folder = |key: &Key| new.iter().any(|(file, _)| file.prefix_matches(key));
         old.retain(|key, size| *size > 0 || !marks_new_folder(key));
-        self.delete(old.into_keys().collect()).await?;
+        delete(&self.client, old.into_iter().rev().flat_map(|(key, size)| with_marker(key, size)).collect())
+            .await?;
         if let Some(success) = success {
             self.progress().may_have_marked = true;
             self.client.put(&success, PutPayload::new()).await.map_err(explain)?;
@@ -185,24 +198,19 @@ impl S3Upload {
         }
     }
 
-    async fn delete(&self, keys: Vec<Key>) -> io::Result<()> {
-        let deletions = self.client.delete_stream(stream::iter(keys).map(Ok).boxed());
-        deletions.map(unless_gone).try_collect().await
-    }
-
     /// A store that refuses one step is still asked for the next, but a silent one is given up on.
     async fn undo(&self, progress: UploadProgress) -> io::Result<()> {
         if progress.may_have_marked {
-            self.delete(vec![self.key(SUCCESS)?]).await?;
+            delete(&self.client, vec![self.key(SUCCESS)?]).await?;
         }
         let aborted = self.abort(progress.uncompleted).await;
         if aborted.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
             return aborted;
         }
-        self.delete(progress.visible).await?;
+        delete(&self.client, progress.visible).await?;
         let lock = self.key(LOCK)?;
         if progress.may_hold_lock && self.holds(&lock).await? {
-            self.delete(vec![lock]).await?;
+            delete(&self.client, vec![lock]).await?;
         }
         aborted
     }
@@ -214,17 +222,9 @@ impl S3Upload {
     }
 }
 
-fn unless_gone<T>(removal: Result<T, Error>) -> io::Result<()> {
-    match removal {
-        Ok(_) | Err(Error::NotFound { .. }) => Ok(()),
-        Err(error) => Err(explain(error)),
-    }
-}
-
 impl Upload for S3Upload {
     fn add(&self, name: &str, file: &Path) -> io::Result<()> {
-        let file = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
-        block_on(self.upload(self.key(name)?, &file))
+        block_on(self.upload(self.key(name)?, file))
     }
 
     fn commit(self: Box<Self>, marker: bool) -> io::Result<()> {

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
-use cap_std::fs::MetadataExt;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use nix::unistd::{Group, User};
@@ -93,7 +92,7 @@ impl LsPrinter<'_> {
     }
 
     fn millis(&self, item: &Item) -> i64 {
-        if self.args.has("-u") { accessed(item) } else { modified(item) }
+        if self.args.has("-u") { item.status.accessed } else { item.status.modified }.as_millisecond()
     }
 }
 
@@ -119,9 +118,10 @@ pub fn stat(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
 }
 
 fn stat_field(item: &Item, letter: u8) -> Vec<u8> {
+    let [accessed, modified] = [item.status.accessed, item.status.modified].map(Timestamp::as_millisecond);
     let utc = |millis: i64| format_time(millis.div_euclid(1000), &TimeZone::UTC, "%F %T");
     let text = match letter {
-        b'a' => format!("{:o}", item.metadata.mode() & 0o1777),
+        b'a' => format!("{:o}", item.status.mode),
         b'A' => return permissions(item).into(),
         b'b' => item.size().to_string(),
         b'F' => if item.is_dir() { "directory" } else { "regular file" }.to_owned(),
@@ -130,10 +130,10 @@ fn stat_field(item: &Item, letter: u8) -> Vec<u8> {
         b'o' => if item.is_dir() { 0 } else { BLOCK_SIZE }.to_string(),
         b'r' => u8::from(!item.is_dir()).to_string(),
         b'u' => owner_names(item).0,
-        b'x' => utc(accessed(item)),
-        b'X' => accessed(item).to_string(),
-        b'y' => utc(modified(item)),
-        b'Y' => modified(item).to_string(),
+        b'x' => utc(accessed),
+        b'X' => accessed.to_string(),
+        b'y' => utc(modified),
+        b'Y' => modified.to_string(),
         _ => return vec![letter],
     };
     text.into_bytes()
@@ -143,7 +143,7 @@ pub fn test(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
     let holds: fn(&Item) -> bool = match args.flags() {
         [] => return Err(FsFailure::Usage("No test flag given".into())),
         [b"-d"] => Item::is_dir,
-        [b"-f"] => |item| item.metadata.is_file(),
+        [b"-f"] => Item::is_file,
         [b"-s"] => |item| item.size() > 0,
         [b"-z"] => |item| item.size() == 0,
         [_] => |_| true,
@@ -160,7 +160,7 @@ pub fn test(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
 }
 
 fn permissions(item: &Item) -> [u8; 9] {
-    let mode = item.metadata.mode();
+    let mode = item.status.mode;
     let mut letters =
         std::array::from_fn(|bit| if mode & (0o400 >> bit) == 0 { b'-' } else { b"rwx"[bit % 3] });
     if mode & 0o1000 != 0 {
@@ -170,7 +170,7 @@ fn permissions(item: &Item) -> [u8; 9] {
 }
 
 fn owner_ids(item: &Item) -> (u32, u32) {
-    (item.metadata.uid(), item.metadata.gid())
+    (item.status.uid, item.status.gid)
 }
 
 fn owner_names(item: &Item) -> (String, String) {
@@ -181,18 +181,6 @@ fn owner_names(item: &Item) -> (String, String) {
         user.map_or_else(|| uid.to_string(), |user| user.name),
         group.map_or_else(|| gid.to_string(), |group| group.name),
     )
-}
-
-fn modified(item: &Item) -> i64 {
-    millis(item.metadata.mtime(), item.metadata.mtime_nsec())
-}
-
-fn accessed(item: &Item) -> i64 {
-    millis(item.metadata.atime(), item.metadata.atime_nsec())
-}
-
-fn millis(seconds: i64, nanos: i64) -> i64 {
-    seconds.clamp(Timestamp::MIN.as_second(), Timestamp::MAX.as_second()) * 1000 + nanos / 1_000_000
 }
 
 fn format_time(second: i64, zone: &TimeZone, format: &str) -> String {

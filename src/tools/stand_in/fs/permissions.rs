@@ -3,11 +3,11 @@
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::fchown;
 
-use cap_std::fs::MetadataExt;
 use nix::unistd::{Group, User};
 
 use super::arguments::FsArgs;
 use super::shell::{FsFailure, FsResult, Shell};
+use crate::storage::Scheme;
 use crate::tools::stand_in::place::Item;
 
 const STICKY: u32 = 0o1000;
@@ -18,7 +18,7 @@ pub fn chmod(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
         || FsFailure::Usage(format!("chmod : mode '{change}' does not match the expected pattern."));
     changed_mode(&change, 0, false).ok_or_else(invalid)?;
     change_each(shell, args, |item| {
-        let mode = changed_mode(&change, item.metadata.mode() & 0o1777, item.is_dir()).ok_or_else(invalid)?;
+        let mode = changed_mode(&change, item.status.mode, item.is_dir()).ok_or_else(invalid)?;
         Ok(item.place.set_mode(mode)?)
     })
 }
@@ -71,11 +71,13 @@ fn change_owner(shell: &mut Shell, args: &FsArgs<'_>, user: &str, group: &str) -
     let is_unknown = (uid.is_none() && !user.is_empty()) || (gid.is_none() && !group.is_empty());
     change_each(shell, args, |item| {
         let place = &item.place;
-        if is_unknown && place.is_local() {
+        if is_unknown && place.scheme == Scheme::File {
             return Err(place.error(io::Error::other("No such user or group")).into());
         }
         match fchown(place.open()?, uid, gid) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied && !place.is_local() => Ok(()),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && place.scheme == Scheme::Hdfs => {
+                Ok(())
+            }
             changed => Ok(changed.map_err(|error| place.error(error))?),
         }
     })
@@ -83,7 +85,12 @@ fn change_owner(shell: &mut Shell, args: &FsArgs<'_>, user: &str, group: &str) -
 
 fn change_each(shell: &mut Shell, args: &FsArgs<'_>, mut change: impl FnMut(&Item) -> FsResult) -> FsResult {
     shell.each_item(args.setting_and_paths().1, |shell, item| {
-        if args.has("-R") { shell.walk(&item, &mut change) } else { change(&item) }
+        match args.has("-R") {
+            // A store has no modes or owners, and Hadoop accepts the command there too.
+            _ if item.place.is_stored() => Ok(()),
+            true => shell.walk(&item, &mut change),
+            false => change(&item),
+        }
     })
 }
 

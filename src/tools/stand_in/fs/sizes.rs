@@ -1,4 +1,4 @@
-//! `-du` and `-count`.
+//! `-du`, `-count` and `-df`.
 
 use std::io::Write;
 
@@ -68,6 +68,26 @@ pub fn count(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
         let counts = [folders, files, bytes].map(|count| format_size(count, args.has("-h")));
         row(shell, ["none", "inf", "none", "inf"], counts.each_ref().map(String::as_str), &item.place.shown)
     })
+}
+
+pub fn df(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
+    let mut rows = vec![["Filesystem", "Size", "Used", "Available", "Use%"].map(String::from)];
+    for item in shell.items(if args.operands.is_empty() { &[b"/"] } else { args.operands })? {
+        let (size, available) = item.place.disk_space()?;
+        let used = size.saturating_sub(available);
+        let share = format!("{:.0}%", 100.0 * used as f64 / size.max(1) as f64);
+        let [size, used, available] = [size, used, available].map(|bytes| format_size(bytes, args.has("-h")));
+        rows.push([shell.namespace.file_system_of(&item.place), size, used, available, share]);
+    }
+    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+    for row in rows.iter().filter(|_| rows.len() > 1) {
+        write!(shell.out, "{:1$}", row[0], width(0))?;
+        for (column, cell) in row.iter().enumerate().skip(1) {
+            write!(shell.out, "  {cell:>0$}", width(column))?;
+        }
+        writeln!(shell.out)?;
+    }
+    Ok(())
 }
 
 /// If `rounded`, in Hadoop's binary units: `1023`, `1 K`, `1.5 K`.

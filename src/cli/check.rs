@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use crate::flow::{FlowFile, Params};
-use crate::tools::check::{Subject, Verdict};
+use crate::tools::check::Candidate;
 use crate::{Error, Job, Result};
 
 use super::{display, session};
@@ -33,24 +33,21 @@ pub fn run(Flags { flow, fixed_reducers, job, session }: Flags) -> ExitCode {
     session::run(&session, async |engine, display| {
         let subject = match &flow {
             Some(path) => load(path, &job)?,
-            None => Subject::job(&engine, &job).await?,
+            None => Candidate::job(&engine, &job).await?,
         };
         subject.jobs().try_for_each(|job| display.admit(job))?;
-        match subject.check(&engine, fixed_reducers).await? {
-            Verdict::Sound(_) if session.display.quiet => Ok(ExitCode::SUCCESS),
-            Verdict::Sound(summary) => Ok(display::print(&format!("{summary}\n"))),
-            Verdict::Broken(cause) => Err(cause),
-        }
+        let summary = subject.check(&engine, fixed_reducers).await?;
+        Ok(if session.display.quiet { ExitCode::SUCCESS } else { display::print(&format!("{summary}\n")) })
     })
 }
 
-fn load(path: &Path, flags: &Job) -> Result<Subject> {
+fn load(path: &Path, flags: &Job) -> Result<Candidate> {
     if *flags != (Job { define: flags.define.clone(), ..Job::default() }) {
         return Err(Error::refused(format!(
             "{} is taken for a flow, which has its own jobs; of a job's flags only -D goes with it",
             path.display()
         )));
     }
-    let file = FlowFile::read(&if path.is_dir() { path.join("flow.toml") } else { path.into() })?;
-    Subject::flow(&file, &Params::from_command_line(&flags.define)?)
+    let file = FlowFile::read(path)?;
+    Candidate::flow(&file, &Params::from_command_line(&flags.define)?)
 }

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use crate::engine::plan::Plan;
+use crate::engine::plan::Splits;
 use crate::job::Settings;
 use crate::messages::error::Context;
-use crate::runner::{Plan, Splits};
 use crate::stage::Launcher;
 use crate::{Engine, Error, Result};
 
@@ -13,20 +14,20 @@ const MOST_SPLITS_SHOWN: usize = 100;
 
 /// Checks the job, and lists its splits and commands.
 pub async fn describe(engine: &Engine, settings: Arc<Settings>) -> Result<String> {
-    let plan = engine.plan(settings).await?;
-    let mut text = inputs(&plan.settings);
+    let plan = engine.plan(settings, false).await?;
+    let mut text = inputs(&plan.reading.settings);
     match &plan.splits {
         Splits::Piped => text += &row("splits", "cut from stdin as it arrives"),
         Splits::Known(splits) => {
             text += &row("splits", splits.len());
             let shown = splits.iter().take(MOST_SPLITS_SHOWN);
-            text.extend(shown.map(|split| row("", split.show(&plan.settings.paths))));
+            text.extend(shown.map(|split| row("", split.show(&plan.reading.settings.paths))));
             if splits.len() > MOST_SPLITS_SHOWN {
                 text += &row("", format!("and {} more", splits.len() - MOST_SPLITS_SHOWN));
             }
         }
     }
-    Ok(text + &stages(&plan.settings) + &hadoop(engine, &plan.settings, Some(&plan))?)
+    Ok(text + &stages(&plan.reading.settings) + &hadoop(engine, &plan.reading.settings, Some(&plan))?)
 }
 
 /// The same for a job whose input is yet to be made.

@@ -33,7 +33,7 @@ pub struct Flags {
 }
 
 /// How a command's work came to its end.
-enum Ending {
+enum Conclusion {
     Ran(ExitCode),
     Interrupted(Signal),
 }
@@ -50,8 +50,8 @@ pub fn run(flags: &Flags, work: impl AsyncFnOnce(Engine, &Display) -> Result<Exi
     });
     display.hide_progress();
     let (status, cause) = match ended {
-        Ok(Ending::Ran(status)) => (status, None),
-        Ok(Ending::Interrupted(stop)) => {
+        Ok(Conclusion::Ran(status)) => (status, None),
+        Ok(Conclusion::Interrupted(stop)) => {
             (ExitCode::from(128 + stop as u8), Some(format!("interrupted by {stop}")))
         }
         Err(Error::OutputClosed) => (ExitCode::SUCCESS, None),
@@ -71,6 +71,7 @@ pub fn run(flags: &Flags, work: impl AsyncFnOnce(Engine, &Display) -> Result<Exi
 pub fn become_engine() -> Result<Bundled> {
     sys::guard(storage::sweep).context(|| "cannot start the guard process".into())?;
     sys::tune_allocator();
+    explain_refused_threads();
     let names = PROGRAMS.iter().map(|program| program.name.into()).collect();
     Ok(Bundled { executable: sys::own_program().ok(), names })
 }
@@ -84,7 +85,7 @@ fn start(flags: &Flags) -> Result<(Engine, Arc<Display>)> {
     Ok((engine, display))
 }
 
-fn supervise(engine: Engine, work: impl Future<Output = Result<ExitCode>>) -> Result<Ending> {
+fn supervise(engine: Engine, work: impl Future<Output = Result<ExitCode>>) -> Result<Conclusion> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(2 * engine.budget.workers() + 512)
@@ -95,20 +96,33 @@ fn supervise(engine: Engine, work: impl Future<Output = Result<ExitCode>>) -> Re
 }
 
 /// A signal cancels the work, which may yet succeed if it was about to.
-async fn until_signal(engine: Engine, work: impl Future<Output = Result<ExitCode>>) -> Result<Ending> {
+async fn until_signal(engine: Engine, work: impl Future<Output = Result<ExitCode>>) -> Result<Conclusion> {
     let (sender, mut received) = mpsc::unbounded_channel();
     for stop in sys::STOP_SIGNALS.into_iter().filter(|stop| !sys::is_ignored(*stop)) {
+        sys::note_stop_signal(stop)?;
         let (mut stream, sender) = (signal(SignalKind::from_raw(stop as i32))?, sender.clone());
         tokio::spawn(async move { stream.recv().await.map(|()| sender.send(stop)) });
     }
     tokio::pin!(work);
     let stop = tokio::select! {
-        ran = &mut work => return ran.map(Ending::Ran),
+        ran = &mut work => return ran.map(Conclusion::Ran),
         Some(stop) = received.recv() => stop,
     };
     engine.cancel.cancel();
     Ok(match tokio::time::timeout(engine.runner.time_to_stop(), work).await {
-        Ok(Ok(ExitCode::SUCCESS)) => Ending::Ran(ExitCode::SUCCESS),
-        _ => Ending::Interrupted(stop),
+        Ok(Ok(ExitCode::SUCCESS)) => Conclusion::Ran(ExitCode::SUCCESS),
+        _ => Conclusion::Interrupted(stop),
     })
+}
+
+/// tokio and the standard library panic if the system refuses a thread. The guard clears up after the exit.
+fn explain_refused_threads() {
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| match panic.payload_as_str() {
+        Some(text) if text.contains("spawn") && text.contains("thread") => {
+            display::fail(format_args!("{text}; {}", sys::sync::TOO_MANY));
+            std::process::exit(1);
+        }
+        _ => usual(panic),
+    }));
 }

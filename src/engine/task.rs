@@ -1,163 +1,202 @@
-//! What a task is told, what it runs in, and what it gives back. All but the context can cross to another host.
+//! One attempt at a task, while it runs.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
+use std::fs;
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use serde::{Deserialize, Serialize};
-use tokio_util::sync::CancellationToken;
-
-use crate::engine::commit::{Destination, OrderedStdout};
-
-use crate::engine::plan::Split;
-use crate::engine::shuffle::{Budget, KeyInterval, Run, RunStore, Sample, Segment};
-use crate::format::kind::Schema;
-use crate::job::Settings;
-use crate::messages::events::{Attempt, Emitter, Event, Phase, TaskReport};
-use crate::stage::{AttemptStats, Launcher, StageEnv};
-use crate::storage::{Location, Stdin, Stores};
+use super::blocks::BlockWriter;
+use super::commit::PartSink;
+use super::context::JobContext;
+use super::share::{Board, Pacer};
+use super::work::{PartOutput, PartShare, TaskFiles, TaskInput, Work};
+use crate::job::Cutting;
+use crate::messages::error::{Context, Result};
+use crate::messages::events::{Attempt, Event, Phase};
+use crate::stage::{AttemptStats, Holder, StageEnv};
+use crate::storage::{create_private, if_present, remove_all};
 use crate::sys::sync::lock;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Work {
-    /// Neighbouring splits, each with a mapper process of its own.
-    Map(Vec<Split>),
-    /// The segments are in the order of their splits.
-    Reduce { partition: usize, segments: Vec<Segment>, keys: KeyInterval },
+/// What a runner gives a task to run with.
+#[derive(Clone)]
+pub struct Means {
+    /// The threads that it may keep busy.
+    pub threads: usize,
+    /// Its number among this machine's workers.
+    pub worker: Option<usize>,
+    /// Where it can give work to idle workers.
+    pub board: Option<Arc<Board>>,
 }
 
-impl Work {
-    pub fn attempt(&self, number: u32) -> Attempt {
-        match self {
-            Self::Map(splits) => {
-                Attempt { phase: Phase::Map, task: splits.first().map_or(0, |split| split.index), number }
-            }
-            Self::Reduce { partition, .. } => Attempt { phase: Phase::Reduce, task: *partition, number },
-        }
-    }
-
-    pub fn show(&self, settings: &Settings) -> String {
-        match self {
-            Self::Map(splits) => match &splits[..] {
-                [first, _, ..] => format!("{} splits from {}", splits.len(), first.show(&settings.paths)),
-                only => only.iter().map(|split| split.show(&settings.paths)).collect(),
-            },
-            Self::Reduce { partition, .. } => format!("partition {partition} of {}", settings.reducers),
-        }
-    }
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct TaskOutcome {
-    pub report: TaskReport,
-    pub runs: Vec<Run>,
-    /// For range partitions.
-    pub sample: Option<Sample>,
-    /// The attempt's folder, if it wrote a part or side files.
-    pub folder: Option<OsString>,
-    /// A key that the mapper printed, if it printed no value at all.
-    pub bare_key: Option<Vec<u8>>,
-}
-
-/// What the tasks of one job share within one process.
-pub struct JobContext {
-    pub settings: Arc<Settings>,
-    pub events: Emitter,
-    pub cancel: CancellationToken,
-    pub budget: Arc<Budget>,
-    pub stores: Arc<Stores>,
-    pub launcher: Launcher,
-    pub runs: RunStore,
-    /// The types of the first input file's records.
-    pub input_schema: Schema,
-    /// Where attempts make their folders.
-    pub work_dir: PathBuf,
-    pub stdin: Option<Arc<Stdin>>,
-    /// If set, tasks print their parts.
-    pub stdout: Option<OrderedStdout>,
-}
-
-impl JobContext {
-    pub fn map_output_schema(&self) -> Schema {
-        self.settings.map.output(self.input_schema)
-    }
-
-    pub fn writes_parts(&self, phase: Phase) -> bool {
-        phase == Phase::Reduce || self.settings.reducers == 0
-    }
-}
-
-/// One attempt while it runs.
 pub struct Task<'a> {
     pub job: &'a JobContext,
     pub attempt: Attempt,
-    /// The threads that it may keep busy.
-    pub threads: usize,
-    /// Its part and its stages' side files go here. It is made by whoever needs it.
-    pub folder: PathBuf,
-    pub tally: Mutex<AttemptStats>,
+    pub means: &'a Means,
+    pub stats: Mutex<AttemptStats>,
+    /// As it was last cut.
+    work: &'a Mutex<Work>,
+    /// Its stages' side files go here. Its other files have this name too, with an ending.
+    pub side_folder: PathBuf,
+    part: Mutex<Option<PartOutput>>,
+    has_room: Box<dyn Fn(Holder, usize) -> bool + Sync + 'a>,
     emit: Box<dyn Fn(Event) + Sync + 'a>,
 }
 
+const PART_FOLDER: &str = "part";
+const WAITING_FILE: &str = "records";
+const SKIPPED_FILE: &str = "skipped";
+
 impl<'a> Task<'a> {
-    pub fn new(job: &'a JobContext, attempt: Attempt, threads: usize) -> Self {
+    pub fn new(job: &'a JobContext, work: &'a Mutex<Work>, attempt: Attempt, means: &'a Means) -> Self {
         // A requeued cluster job repeats its attempt's number.
-        let folder =
-            job.work_dir.join(format!("{}-{}-{:08x}", attempt.phase, attempt.task, fastrand::u32(..)));
+        let name = format!("{}-{}-{:012x}", attempt.phase, attempt.task, fastrand::u64(..1 << 48));
+        let holding = job.budget.long_records().holding();
         Self {
             job,
             attempt,
-            threads,
-            folder,
-            tally: Mutex::default(),
+            means,
+            work,
+            stats: Mutex::default(),
+            side_folder: job.site.work_dir.join(name),
+            part: Mutex::default(),
+            has_room: Box::new(move |holder, length| holding.try_hold(holder, length)),
             emit: Box::new(|event| job.events.emit(event)),
         }
     }
 
+    pub fn work(&self) -> MutexGuard<'a, Work> {
+        lock(self.work)
+    }
+
     /// The surroundings for the stages of the split or partition `number`.
-    pub fn stages(&self, number: usize, input: String) -> StageEnv<'_> {
+    pub fn stage_env(&self, number: usize, input: String) -> StageEnv<'_> {
         let job = self.job;
-        let mut stages = StageEnv::new(
+        let mut env = StageEnv::new(
             &job.launcher,
             self.attempt,
             job.budget.workers(),
-            &self.tally,
+            &self.stats,
             &job.cancel,
             &self.emit,
         );
         let (own, id) = (Attempt { task: number, ..self.attempt }, &job.events.label.id);
-        stages.input = input;
-        stages.export([
+        (env.input, env.has_room) = (input, &*self.has_room);
+        env.set_side_folder(&self.side_folder);
+        env.export([
             ("mapreduce.task.id", own.task_id(id).as_bytes()),
             ("mapreduce.task.attempt.id", own.id(id).as_bytes()),
             ("mapreduce.task.ismap", (own.phase == Phase::Map).to_string().as_bytes()),
             ("mapreduce.task.partition", number.to_string().as_bytes()),
-            ("mapreduce.task.output.dir", Location::local(&self.folder).uri().as_bytes()),
         ]);
-        stages
-    }
-
-    pub fn destination(&self) -> Destination<'_> {
-        let Self { job, attempt, threads, .. } = *self;
-        Destination {
-            settings: &job.settings,
-            attempt,
-            folder: &self.folder,
-            stdout: job.stdout.as_ref(),
-            threads,
+        if let Some(worker) = self.means.worker {
+            env.export([("STREAMRUN_WORKER", worker.to_string().as_bytes())]);
         }
+        env
     }
 
     pub fn count(&self, name: &str, amount: u64) {
-        lock(&self.tally).counters.count(name, amount);
+        lock(&self.stats).counters.count(name, amount);
     }
 
-    /// Completes what the map or reduce step returned.
-    pub fn finish(self, mut outcome: TaskOutcome) -> TaskOutcome {
-        let tally = std::mem::take(&mut *lock(&self.tally));
-        (outcome.report.counters, outcome.report.stages) = (tally.counters, tally.stages);
-        outcome.folder = self.folder.exists().then(|| self.folder.into());
-        outcome
+    /// None if its input is not to be cut while it runs.
+    pub fn board(&self) -> Option<&'a Arc<Board>> {
+        self.means.board.as_ref().filter(|_| self.job.settings.cutting(self.attempt.phase) != Cutting::Never)
+    }
+
+    pub fn pacer<'e>(&'e self, env: &'e StageEnv<'e>) -> Option<Pacer<'e>> {
+        let work = self.work();
+        Some(Pacer::new(self.board()?, work.rank.clone(), &work.pacing, env))
+    }
+
+    /// The task for `tail`, which has been taken off the end of this one's input.
+    pub fn cut_off(&self, tail: TaskInput, bite: u64) -> Work {
+        let mut work = self.work().cut_off(tail, self.job.next_range());
+        work.pacing.first_bite = bite;
+        work
+    }
+
+    /// Starts the tasks that were cut off, which come last first.
+    pub fn offer(&self, tails: Vec<Work>) {
+        for (tail, board) in tails.into_iter().rev().zip(self.means.board.iter().cycle()) {
+            board.enqueue(tail, None);
+        }
+    }
+
+    /// Adds the records that `produce` gives to the task's part, and returns their number as it does.
+    ///
+    /// A part's first range writes it. The others, and on a node any part that another range or stdout needs,
+    /// leave their records for the coordinator.
+    pub fn write_part(
+        &self,
+        share: &PartShare,
+        produce: impl FnOnce(PartSink<'_>) -> Result<u64>,
+    ) -> Result<u64> {
+        let job = self.job;
+        let is_printed = job.settings.output.is_none();
+        if !share.is_first || (job.site.is_node && (is_printed || share.next.is_some())) {
+            return self.leave_records(produce);
+        }
+        // The ranges that come after this one are compressed by the same threads.
+        let threads = self.means.threads.max(job.parts().map_or(1, |parts| job.workers() / parts.max(1)));
+        let mut part = job.open_part(share.part, self.side_folder.with_extension(PART_FOLDER), threads)?;
+        let records = part.write(produce)?;
+        let is_cut = self.work().share.as_ref().is_some_and(|now| now.next.is_some());
+        *lock(&self.part) = Some(if is_cut || is_printed {
+            PartOutput::Begun(part)
+        } else {
+            PartOutput::Whole(part.finish()?)
+        });
+        Ok(records)
+    }
+
+    fn leave_records(&self, produce: impl FnOnce(PartSink<'_>) -> Result<u64>) -> Result<u64> {
+        let path = self.side_folder.with_extension(WAITING_FILE);
+        let action = || format!("cannot keep records in {}", path.display());
+        let mut file = BufWriter::with_capacity(32 << 10, create_private(&path).context(action)?);
+        let mut blocks = BlockWriter::new(|_, parts: [&[u8]; 3]| {
+            Ok(parts.iter().try_for_each(|part| file.write_all(part)).context(action)?)
+        });
+        let records = produce(&mut blocks)?;
+        blocks.end_block()?;
+        file.flush().context(action)?;
+        *lock(&self.part) = Some(PartOutput::Waiting(path.into(), records));
+        Ok(records)
+    }
+
+    pub fn skipped_file(&self) -> PathBuf {
+        self.side_folder.with_extension(SKIPPED_FILE)
+    }
+
+    /// Makes the side folder, since many stages take it for granted.
+    pub fn begin(&self) -> Result<()> {
+        if self.job.settings.output.is_none() {
+            return Ok(());
+        }
+        fs::create_dir_all(&self.side_folder)
+            .context(|| format!("cannot make {}", self.side_folder.display()))
+    }
+
+    /// Removes all that it has written.
+    pub fn undo(&self) -> Result<()> {
+        *lock(&self.part) = None;
+        for ending in ["", PART_FOLDER, WAITING_FILE, SKIPPED_FILE] {
+            let path = self.side_folder.with_extension(ending);
+            if_present(remove_all(&path)).context(|| format!("cannot remove {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// What it leaves, now that it has succeeded. An unused side folder is not passed on.
+    pub fn files(&self) -> Result<TaskFiles> {
+        let is_unused = match fs::remove_dir(&self.side_folder) {
+            Ok(()) => true,
+            Err(error) => error.kind() == std::io::ErrorKind::NotFound,
+        };
+        let has_skipped = self.job.settings.job.skip_bad.is_some() && self.skipped_file().try_exists()?;
+        Ok(TaskFiles {
+            part: self.work().share.clone().zip(lock(&self.part).take()),
+            side_folder: (!is_unused).then(|| self.side_folder.clone().into()),
+            skipped: has_skipped.then(|| self.skipped_file().into()),
+        })
     }
 }

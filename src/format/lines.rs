@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 
 use memchr::{memchr, memchr_iter, memmem};
 use wide::u8x16;
@@ -93,6 +94,23 @@ impl<'a> Lines<'a> {
             start = end + 1;
         }
         Ok(())
+    }
+
+    /// The lines with these numbers, as far as there are any.
+    pub fn some(&self, numbers: Range<u64>) -> Self {
+        let (first, end) = (numbers.start.min(self.count), numbers.end.min(self.count));
+        let skip = |from: usize, lines: u64| match lines {
+            0 => from,
+            _ => memchr_iter(b'\n', &self.bytes[from..])
+                .nth(lines as usize - 1)
+                .map_or(from, |at| from + at + 1),
+        };
+        let start = skip(0, first);
+        let stop = if end == self.count { self.bytes.len() } else { skip(start, end - first) };
+        let cut =
+            if let Cut::Offsets(offset) = self.cut { Cut::Offsets(offset + start as u64) } else { self.cut };
+        let origin = self.origin.map(|(file, offset)| (file, offset + start as u64));
+        Self { bytes: &self.bytes[start..stop], count: end - first, cut, origin }
     }
 
     /// True if writing key, `separator`, value and LF for each line is known to give `bytes` again.

@@ -19,6 +19,11 @@ pub trait RecordSink {
     fn lines(&mut self, lines: &Lines<'_>) -> io::Result<()> {
         lines.try_for_each(|key, value| self.record(key, value))
     }
+
+    /// Sends on to a stage the records that are held back for it, because the producer is about to pause.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 impl RecordSink for Vec<(Vec<u8>, Vec<u8>)> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::chains::{Chain, Decoding, Link};
 use super::classes::{self, Order, Partitioner};
-use super::flags::Job;
+use super::flags::{Job, Parallel};
 use super::parallel::{self, Cutting, Groups};
 use super::properties::Properties;
 use super::resolved::Resolved;
@@ -15,9 +15,10 @@ use crate::format::input::{InputFormat, Reader};
 use crate::format::kind::{Kind, Schema};
 use crate::format::output::OutputFormat;
 use crate::messages::error::{Error, Result};
-use crate::messages::events::Phase;
+use crate::messages::events::{Attempt, Phase};
 use crate::storage::{Location, Stores};
 
+const LEAST_SPLIT_SIZE: &str = "mapreduce.input.fileinputformat.split.minsize";
 const MAX_REDUCERS: usize = 1_000_000;
 const DEFAULT_MAX_RECORD: u64 = 256 << 20;
 /// The sort buffer holds a record and its sort key at 32-bit offsets.
@@ -32,6 +33,9 @@ pub struct Settings {
 
     pub reader: Reader,
     pub split_size: u64,
+    pub least_split_size: u64,
+    /// How many mappers the job asks for, if several.
+    pub wanted_maps: Option<u64>,
     /// Small files share a split.
     pub combine_files: bool,
 
@@ -49,6 +53,10 @@ pub struct Settings {
     pub output_codec: Option<Codec>,
     pub marks_success: bool,
     pub syncs_output: bool,
+    /// What `-parallel` or its property states.
+    pub parallel: Parallel,
+    /// The seed of cuts that are made for no reason, as a test.
+    pub random_cuts: Option<u64>,
     pub map_cutting: Cutting,
     pub reduce_cutting: Cutting,
     /// Where a reducer's input may be cut, or why it may be cut nowhere.
@@ -82,11 +90,12 @@ impl Settings {
         let map = Chain::map(job, properties, input.hides_keys)?;
         let (combine, reduce) = Chain::combine_and_reduce(job, properties)?;
         let (output_format, output_codec) = classes::output(job, properties)?;
-        let attempts = |name| Ok::<_, Error>(properties.number(name)?.unwrap_or(1u32).max(1));
+        let attempts = |name| Ok::<_, Error>(properties.number(name)?.unwrap_or(1).clamp(1, Attempt::MOST));
         let order = classes::order(properties, &mut warnings)?;
         let partitioner = classes::partitioner(job, properties, reducers, &mut warnings)?;
         let combine = combine.filter(|_| reducers > 0 && variation.combiner_rounds != Some(0));
         let stated = parallel::stated(job, properties)?;
+        let wanted_maps = properties.number::<i64>("mapreduce.job.maps")?;
         let combine_files = input.combined || job.join_files;
         let mut settings = Self {
             reader: Reader {
@@ -98,7 +107,11 @@ impl Settings {
                 needs_offsets: map.reads_keys(Schema { key: Kind::Long, value: Kind::Text }),
             },
             split_size: job.split_size.map_or_else(|| split_size(properties, combine_files), Ok)?,
+            least_split_size: properties.size(LEAST_SPLIT_SIZE)?.unwrap_or(1),
+            wanted_maps: wanted_maps.filter(|maps| *maps > 1 && !combine_files).map(i64::unsigned_abs),
             combine_files,
+            parallel: stated,
+            random_cuts: properties.number("streamrun.parallel.random.cuts")?,
             map_cutting: Cutting::of_map(stated, &map, combine.as_ref(), &partitioner),
             reduce_cutting: Cutting::of_reduce(stated, &reduce),
             groups: Groups::of(&map.decoding, &order, &partitioner),
@@ -159,6 +172,10 @@ impl Settings {
             Phase::Reduce if self.groups.is_ok() => self.reduce_cutting,
             Phase::Reduce => Cutting::Never,
         }
+    }
+
+    pub fn is_cut_by_request(&self) -> bool {
+        self.parallel != Parallel::Neither
     }
 
     /// How often a task may be tried.
@@ -246,5 +263,5 @@ fn split_size(properties: &Properties, combined: bool) -> Result<u64> {
         Some(most) if combined => most,
         most => block.min(most.unwrap_or(u64::MAX)),
     };
-    Ok(size.max(properties.size("mapreduce.input.fileinputformat.split.minsize")?.unwrap_or(1)))
+    Ok(size.max(properties.size(LEAST_SPLIT_SIZE)?.unwrap_or(1)))
 }

@@ -1,13 +1,16 @@
 //! The files that a job ships into its stages' working folders.
 
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use super::{Job, Properties};
 use crate::messages::error::{Context, Error, Result};
+use crate::storage::{KeptStreams, Stores};
 use crate::storage::{Location, glob};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +19,20 @@ pub struct Shipment {
     /// Its name in the working folder.
     pub name: OsString,
     pub is_archive: bool,
+    /// A copy that was taken for all of a cluster's nodes.
+    pub snapshot: Option<OsString>,
+}
+
+impl Shipment {
+    /// Copies the file, folder or pipe as it is now.
+    pub fn copy_to(&self, copy: &Path, stores: &Stores, streams: &KeptStreams) -> io::Result<()> {
+        match self.source.as_local() {
+            Some(path) => {
+                stores.download(&Location::local(streams.plain(path, &CancellationToken::new())?), copy)
+            }
+            None => stores.download(&self.source, copy),
+        }
+    }
 }
 
 /// Where a path with no scheme is.
@@ -90,7 +107,7 @@ fn add(found: &mut Vec<Shipment>, source: Location, name: Option<&OsStr>, is_arc
             "{source} cannot be shipped as {name:?}: give it a plain name with PATH#NAME"
         )));
     }
-    let shipment = Shipment { source, name, is_archive };
+    let shipment = Shipment { source, name, is_archive, snapshot: None };
     let clashes = |other: &&Shipment| {
         Path::new(&other.name).starts_with(&shipment.name)
             || Path::new(&shipment.name).starts_with(&other.name)

@@ -98,6 +98,10 @@ pub enum Ending {
     BadOutput(String),
     /// A built-in class could not take a record.
     BadRecord(String),
+    /// It exited as if all was well, with much of its input unread.
+    StoppedEarly,
+    /// It exited, but left processes running that may be writing its side files.
+    LeftRunning,
 }
 
 /// Which stage failed, on what input, and how.
@@ -146,6 +150,10 @@ impl fmt::Display for Ending {
             Self::TimedOut(millis) => write!(out, "timed out: it made no progress for {millis} ms"),
             Self::NotStarted(cause) => write!(out, "cannot start: {cause}"),
             Self::BadOutput(cause) => write!(out, "printed output that cannot be used: {cause}"),
+            Self::StoppedEarly => write!(out, "exited with more than 256 KiB of its input unread"),
+            Self::LeftRunning => {
+                write!(out, "exited, but left a process running that may still be writing its side files")
+            }
             Self::BadRecord(cause) => write!(out, "failed: {cause}"),
         }
     }

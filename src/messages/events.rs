@@ -22,10 +22,28 @@ pub enum Phase {
 pub struct Attempt {
     pub phase: Phase,
     pub task: usize,
+    /// From zero. The attempts at each further range that is cut from the task start at the next free thousand.
     pub number: u32,
 }
 
 impl Attempt {
+    /// The most attempts at one range.
+    pub(crate) const MOST: u32 = 1000;
+
+    pub(crate) fn first(phase: Phase, task: usize) -> Self {
+        Self { phase, task, number: 0 }
+    }
+
+    /// Zero, unless this is at a further range that was cut from a split or partition.
+    pub fn range(&self) -> u32 {
+        self.number / Self::MOST
+    }
+
+    /// How many attempts at its range came before it.
+    pub fn earlier(&self) -> u32 {
+        self.number % Self::MOST
+    }
+
     /// Hadoop's name for the task, in the job `job_id`.
     pub fn task_id(&self, job_id: &str) -> String {
         let side = if self.phase == Phase::Map { 'm' } else { 'r' };
@@ -95,6 +113,7 @@ pub enum Event {
     /// The job has passed its checks.
     JobStarted,
     /// `work` is stored bytes for maps and records for reduces. Neither is known for a pipe.
+    /// `tasks` does not count the further ranges that are cut from them.
     PhaseStarted {
         phase: Phase,
         tasks: Option<usize>,

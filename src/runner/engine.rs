@@ -1,17 +1,20 @@
 //! The entry point of the library.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Plan, Slurm, Yarn, coordinator};
+use super::local::Local;
+use super::slurm::{Cluster, Slurm};
+use super::yarn::Yarn;
+use crate::engine::plan::{Plan, Streams};
 use crate::engine::shuffle::Budget;
+use crate::engine::{Coordinator, Resources, blocking, look};
 use crate::job::{Job, Settings};
 use crate::messages::counters::Counters;
-use crate::messages::error::{Error, Result};
+use crate::messages::error::Result;
 use crate::messages::events::{Emitter, Event, JobLabel, Observer};
 use crate::stage::{Bundled, Launcher};
 
@@ -25,6 +28,26 @@ pub enum Runner {
 }
 
 impl Runner {
+    async fn run(&self, resources: Resources, settings: Arc<Settings>) -> Result<Counters> {
+        match self.clone() {
+            Self::Local => {
+                let coordinator = blocking(move || Coordinator::new(resources, settings)).await?;
+                let crew = Local { workers: coordinator.job.workers() };
+                coordinator.run(crew).await
+            }
+            Self::Slurm(slurm) => {
+                let prepare = move || {
+                    let program = resources.bundled.command()?;
+                    let coordinator = Coordinator::new(resources, settings)?;
+                    Ok((Cluster::new(slurm, &coordinator.job, &program)?, coordinator))
+                };
+                let (cluster, coordinator) = blocking(prepare).await?;
+                coordinator.run(Arc::new(cluster)).await
+            }
+            Self::Yarn(yarn) => yarn.run(resources, settings).await,
+        }
+    }
+
     /// How long a cancelled job may need to clean up.
     pub fn time_to_stop(&self) -> Duration {
         // Killing an application and removing its files each start a JVM.
@@ -73,22 +96,31 @@ impl Engine {
     pub(crate) async fn run_resolved(&self, settings: Arc<Settings>) -> Result<Counters> {
         let events = Emitter::new(new_label(&settings), self.observer.clone());
         // A task that fails cancels its job, and no other.
-        let engine = Self { cancel: self.cancel.child_token(), ..self.clone() };
-        let _cancel_if_dropped = engine.cancel.clone().drop_guard();
-        let ended = match &self.runner {
-            Runner::Yarn(yarn) => yarn.run(&engine, settings, &events).await,
-            _ => coordinator::run(&engine, settings, &events).await,
+        let cancel = self.cancel.child_token();
+        let _cancel_if_dropped = cancel.clone().drop_guard();
+        let resources = Resources {
+            budget: self.budget.clone(),
+            cancel,
+            events: events.clone(),
+            bundled: self.bundled.clone(),
         };
+        let ended = self.runner.run(resources, settings).await;
         events.emit(Event::JobEnded(ended.clone()));
         ended
     }
 
     /// Checks a job and its programs, and lists its splits. Nothing is started, and no output is written.
-    pub(crate) async fn plan(&self, settings: Arc<Settings>) -> Result<Plan> {
-        let engine = self.clone();
+    /// Named pipes are read and kept only if it `reads_pipes`, and stdin never.
+    pub(crate) async fn plan(&self, settings: Arc<Settings>, reads_pipes: bool) -> Result<Plan> {
+        let (bundled, cancel) = (self.bundled.clone(), self.cancel.clone());
         blocking(move || {
-            let plan = Plan::new(&engine, settings.clone(), false)?;
-            Launcher::new(settings.clone(), &settings.properties, &plan.stores, &engine.bundled)?;
+            let streams = if reads_pipes && !settings.job.input.is_empty() {
+                Streams::Read(&cancel)
+            } else {
+                Streams::Spare
+            };
+            let plan = look(settings.clone(), streams)?;
+            Launcher::new(settings.clone(), &settings.properties, &plan.reading.stores, &bundled)?;
             Ok(plan)
         })
         .await
@@ -99,13 +131,6 @@ impl Engine {
         let Runner::Yarn(yarn) = &self.runner else { return Ok(None) };
         yarn.command(settings, plan).map(Some)
     }
-
-    /// The `streamrun` command, which a cluster's nodes need.
-    pub(super) fn own_program(&self) -> Result<PathBuf> {
-        let unknown =
-            || Error::refused("a cluster needs the streamrun command; set Engine::bundled.executable");
-        self.bundled.executable.clone().ok_or_else(unknown)
-    }
 }
 
 fn new_label(settings: &Settings) -> JobLabel {
@@ -113,9 +138,4 @@ fn new_label(settings: &Settings) -> JobLabel {
     let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
     let id = format!("job_{micros}_{:04}", STARTED.fetch_add(1, Ordering::Relaxed) % 9999 + 1);
     JobLabel { id, name: settings.properties.text("mapreduce.job.name").unwrap_or_default() }
-}
-
-/// Runs work that blocks on a thread of its own, so that the supervising thread never waits for data.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Failed(error.to_string()))?
 }

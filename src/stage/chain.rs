@@ -1,119 +1,25 @@
 //! Running a chain: records go in at one end and come out at the other.
 
 use std::io;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard};
 use std::thread;
 
-use tokio_util::sync::CancellationToken;
-
-use super::encoder::{Encoder, StageInput};
-use super::environment::{self, Variables};
-use super::launcher::{Launcher, failure};
-use super::pipeline::{Pipeline, Shared};
+use super::encoder::Encoder;
+use super::env::StageEnv;
+use super::launcher::failure;
+use super::pipeline::Pipeline;
+use super::stdin::StageStdin;
 use crate::format::kind::Schema;
 use crate::format::lines::Lines;
 use crate::format::record::RecordSink;
 use crate::job::builtin::Transform;
 use crate::job::{Chain, Encoding, Link, Step};
-use crate::messages::counters::Counters;
-use crate::messages::error::{Context, Ending, Error, Result};
-use crate::messages::events::{Attempt, Event, StageUse};
-use crate::sys::sync::{join, lock};
+use crate::messages::error::{Ending, Error, Result};
+use crate::sys::sync::{join, spawn};
 
 /// Gives its records to a sink, and returns how many there were.
 pub type Feed<'a> = &'a mut dyn FnMut(&mut dyn RecordSink) -> Result<u64>;
 
-/// What the stages of one attempt have reported and used.
-#[derive(Default)]
-pub struct AttemptStats {
-    pub counters: Counters,
-    pub stages: Vec<StageUse>,
-    pub(super) saw_malformed_report: bool,
-    pub(super) kept: Vec<PathBuf>,
-}
-
-/// The surroundings in which the stages of one split or partition run.
-pub struct StageEnv<'a> {
-    pub(super) launcher: &'a Launcher,
-    pub attempt: Attempt,
-    /// What a failure names as the input.
-    pub input: String,
-    pub(super) variables: Variables,
-    pub(super) pipe_size: usize,
-    tally: &'a Mutex<AttemptStats>,
-    cancel: &'a CancellationToken,
-    emit: &'a (dyn Fn(Event) + Sync),
-    activity: AtomicU64,
-    /// Whether `-keep` applies.
-    keeps: bool,
-}
-
-impl<'a> StageEnv<'a> {
-    pub fn new(
-        launcher: &'a Launcher,
-        attempt: Attempt,
-        workers: usize,
-        tally: &'a Mutex<AttemptStats>,
-        cancel: &'a CancellationToken,
-        emit: &'a (dyn Fn(Event) + Sync),
-    ) -> Self {
-        // The kernel limits the pipe memory of each user, usually to 64 MiB.
-        let pipe_size = ((4 << 20) / workers.next_power_of_two()).clamp(64 << 10, 1 << 20);
-        let (input, variables) = Default::default();
-        Self {
-            launcher,
-            attempt,
-            input,
-            variables,
-            pipe_size,
-            tally,
-            cancel,
-            emit,
-            activity: 0.into(),
-            keeps: true,
-        }
-    }
-
-    /// The same surroundings for a trial run, which reports only to `tally` and saves nothing for `-keep`.
-    pub fn quiet<'q>(&'q self, tally: &'q Mutex<AttemptStats>) -> StageEnv<'q> {
-        let (input, variables) = (self.input.clone(), self.variables.clone());
-        StageEnv { input, variables, tally, emit: &drop, activity: 0.into(), keeps: false, ..*self }
-    }
-
-    /// Adds properties to the stages' environment.
-    pub fn export<'p>(&mut self, properties: impl IntoIterator<Item = (&'p str, &'p [u8])>) {
-        self.variables.extend(environment::export(properties));
-    }
-
-    pub fn emit(&self, event: Event) {
-        (self.emit)(event);
-    }
-
-    /// Reports work done, which is also the moment to notice that the job was cancelled.
-    pub fn progress(&self, work: u64) -> Result<()> {
-        self.note_activity();
-        self.emit(Event::Progress { attempt: self.attempt, work });
-        self.check_cancelled()
-    }
-
-    pub fn check_cancelled(&self) -> Result<()> {
-        if self.cancel.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
-    }
-
-    pub fn tally(&self) -> MutexGuard<'_, AttemptStats> {
-        lock(self.tally)
-    }
-
-    pub(super) fn note_activity(&self) {
-        self.activity.fetch_add(1, Relaxed);
-    }
-
-    pub(super) fn activity(&self) -> u64 {
-        self.activity.load(Relaxed)
-    }
-
+impl StageEnv<'_> {
     /// Sends the records of `feed`, whose types are `input`, through `chain` into `sink`.
     /// Returns the number that came out.
     pub fn run(
@@ -123,7 +29,8 @@ impl<'a> StageEnv<'a> {
         feed: Feed<'_>,
         sink: &mut (dyn RecordSink + Send),
     ) -> Result<u64> {
-        self.run_links(chain, &chain.links, input, feed, sink)
+        let records = self.run_links(chain, &chain.links, input, feed, sink)?;
+        self.progress(0).map(|()| records)
     }
 
     /// The failure of a chain whose output as a whole was wrong.
@@ -165,33 +72,33 @@ impl<'a> StageEnv<'a> {
         feed: Feed<'_>,
         sink: &mut (dyn RecordSink + Send),
     ) -> Result<u64> {
-        let after_builtin = Encoding::Pairs(b"\t".into());
-        let is_first = links.len() == chain.links.len();
-        let encoding =
-            if is_first || chain.encoding != Encoding::Values { &chain.encoding } else { &after_builtin };
+        let encoding = encoding_at(chain, chain.links.len() - links.len());
         let (processes, rest) =
             links.split_at(links.iter().take_while(|link| matches!(link.step, Step::Process)).count());
-        let shared = &Shared::default();
-        let (pipe, mut pipeline) = Pipeline::spawn(processes, self, shared)?;
+        let (pipe, mut pipeline) = Pipeline::spawn(processes, self)?;
+        let conduit = &pipeline.conduit();
         let mut collect = Some(move |is_fed| {
             let mut output = |next: &mut dyn RecordSink| pipeline.collect(&chain.decoding, is_fed, next);
             self.run_links(chain, rest, chain.decoding.schema(), &mut output, sink)
-                .inspect_err(|_| shared.end(true))
+                .inspect_err(|_| conduit.fail())
         });
         thread::scope(|scope| {
             let mut collector = None;
-            let mut before_waiting = || {
+            let mut start_collector = || {
                 if let Some(mut collect) = collect.take() {
-                    collector = Some(scope.spawn(move || collect(false)));
+                    collector = Some(spawn(scope, move || collect(false))?);
                 }
+                Ok(())
             };
-            let stdin = StageInput::new(pipe, shared, self, &mut before_waiting);
-            let mut encoder = Encoder::new(stdin, encoding, input);
-            let fed = feed(&mut encoder).and_then(|_| Ok(encoder.flush()?)).inspect_err(|_| shared.end(true));
+            let mut encoder =
+                Encoder::new(StageStdin::new(pipe, conduit, self, &mut start_collector), &encoding, input);
+            let fed =
+                feed(&mut encoder).and_then(|_| Ok(encoder.send_held()?)).inspect_err(|_| conduit.fail());
             drop(encoder);
             let collected = match (collector, collect.take()) {
                 (Some(thread), _) => join(thread),
-                (None, collect) => collect.map_or(Err(Error::Cancelled), |mut collect| collect(true)),
+                (None, Some(mut collect)) => collect(true),
+                (None, None) => Err(Error::Cancelled),
             };
             // Whichever side fails first makes the other give up as cancelled.
             match (fed, collected) {
@@ -200,26 +107,13 @@ impl<'a> StageEnv<'a> {
             }
         })
     }
+}
 
-    /// For `-keep`: the files that save each pipe around `links`, from the first one's stdin on.
-    pub(super) fn kept_files(&self, links: &[Link]) -> Result<Vec<Vec<PathBuf>>> {
-        let settings = &self.launcher.settings;
-        let Some(keep) = settings.job.keep.as_ref().filter(|_| self.keeps) else { return Ok(Vec::new()) };
-        let Attempt { phase, task, number } = self.attempt;
-        let retry = if number > 0 { format!("-retry-{number}") } else { String::new() };
-        let folder = settings.paths.dir.join(keep).join(format!("{phase}-{task:05}{retry}"));
-        std::fs::create_dir_all(&folder).context(|| format!("cannot make {} for -keep", folder.display()))?;
-        let mut pipes = vec![Vec::new(); links.len() + 1];
-        let kept = &mut self.tally().kept;
-        for (index, link) in links.iter().enumerate() {
-            let stem = folder.join(link.stage.split(' ').take(2).collect::<Vec<_>>().join("-"));
-            let earlier = kept.iter().filter(|other| **other == stem).count();
-            let again = if earlier > 0 { format!("{}.", earlier + 1) } else { String::new() };
-            pipes[index].push(stem.with_extension(format!("{again}in")));
-            pipes[index + 1].push(stem.with_extension(format!("{again}out")));
-            kept.push(stem);
-        }
-        Ok(pipes)
+/// How the process at `index` reads its records. After a built-in class it gets that one's keys too.
+pub(super) fn encoding_at(chain: &Chain, index: usize) -> Encoding {
+    match &chain.encoding {
+        Encoding::Values if index > 0 => Encoding::Pairs(b"\t".into()),
+        encoding => encoding.clone(),
     }
 }
 
@@ -241,6 +135,10 @@ impl RecordSink for Running<'_> {
 
     fn repeated(&mut self, key: &[u8], value: &[u8], times: u64) -> io::Result<()> {
         self.transform.repeated(key, value, times).map_err(|error| blame(self.link, self.input, error).into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.transform.flush()
     }
 
     fn lines(&mut self, lines: &Lines<'_>) -> io::Result<()> {

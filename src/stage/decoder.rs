@@ -38,6 +38,11 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    /// The length of the record that is not yet whole.
+    pub fn held(&self) -> usize {
+        self.held
+    }
+
     /// The most that the next read can take.
     pub fn room(&self) -> usize {
         self.buffer.len() - self.held

@@ -1,93 +1,46 @@
 //! From records to the bytes that a stage reads.
 
 use std::fs::File;
-use std::io::{self, PipeWriter, Write};
-use std::os::fd::AsFd;
+use std::io::{self, Write};
 
-use nix::poll::{PollFd, PollFlags, poll};
-
-use super::chain::StageEnv;
-use super::pace::Pace;
-use super::pipeline::{Shared, TICK_MILLIS};
 use crate::format::kind::{Kind, Schema};
 use crate::format::lines::{Cut, Lines};
 use crate::format::record::RecordSink;
 use crate::job::Encoding;
-use crate::messages::error::Error;
-use crate::sys;
 
 const FLUSH_AT: usize = 128 << 10;
 
-/// The write end of a chain's stdin.
-pub struct StageInput<'a> {
-    /// None once the stage has stopped reading. The rest is then dropped, and its exit status decides.
-    pipe: Option<PipeWriter>,
-    shared: &'a Shared,
-    stages: &'a StageEnv<'a>,
-    /// Called when the pipe is full, since the stage may be waiting for its output to be read.
-    before_waiting: &'a mut dyn FnMut(),
-    /// None until the pipe has been full.
-    pace: Option<Pace>,
-}
+/// Where the encoded bytes go.
+pub trait Outlet {
+    /// `origin` is a file and an offset that hold the same bytes.
+    fn send(&mut self, bytes: &[u8], origin: Option<(&File, u64)>) -> io::Result<()>;
 
-impl<'a> StageInput<'a> {
-    pub fn new(
-        pipe: PipeWriter,
-        shared: &'a Shared,
-        stages: &'a StageEnv<'a>,
-        before_waiting: &'a mut dyn FnMut(),
-    ) -> Self {
-        Self { pipe: Some(pipe), shared, stages, before_waiting, pace: None }
-    }
-
-    fn send(&mut self, mut bytes: &[u8], mut origin: Option<(&File, u64)>) -> io::Result<()> {
-        while let Some(pipe) = self.pipe.as_mut().filter(|_| !bytes.is_empty()) {
-            let sent = match origin {
-                Some((file, offset)) => sys::splice(file, offset, bytes.len(), &*pipe),
-                None => pipe.write(bytes),
-            };
-            match sent.map_err(|error| (error.kind(), error)) {
-                Ok(count) if count > 0 => {
-                    bytes = &bytes[count..];
-                    origin = origin.map(|(file, offset)| (file, offset + count as u64));
-                    self.stages.note_activity();
-                    self.pace.iter_mut().for_each(|pace| pace.moved(count));
-                }
-                Err((io::ErrorKind::WouldBlock, _)) if !self.shared.has_ended() => {
-                    (self.before_waiting)();
-                    match &mut self.pace {
-                        Some(pace) => pace.rest(&*pipe),
-                        None => self.pace = Some(Pace::new(&*pipe, self.stages.pipe_size)),
-                    }
-                    let _ = poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLOUT)], TICK_MILLIS);
-                }
-                Err((io::ErrorKind::WouldBlock | io::ErrorKind::BrokenPipe, _)) => {
-                    (self.before_waiting)();
-                    self.pipe = None;
-                }
-                // Not every file can be spliced.
-                _ if origin.is_some() => origin = None,
-                other => other.map(drop).map_err(|(_, error)| error)?,
-            }
-        }
-        if self.shared.has_failed() { Err(Error::Cancelled.into()) } else { Ok(()) }
+    /// The sender is going to wait for these bytes to be taken.
+    fn expect_waits(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
-pub struct Encoder<'a> {
-    input: StageInput<'a>,
+impl Outlet for &mut (dyn Write + Send + '_) {
+    fn send(&mut self, bytes: &[u8], _: Option<(&File, u64)>) -> io::Result<()> {
+        self.write_all(bytes)
+    }
+}
+
+pub struct Encoder<'a, O> {
+    input: O,
     encoding: &'a Encoding,
     schema: Schema,
     buffer: Vec<u8>,
     scratch: Vec<u8>,
 }
 
-impl<'a> Encoder<'a> {
-    pub fn new(input: StageInput<'a>, encoding: &'a Encoding, schema: Schema) -> Self {
+impl<'a, O: Outlet> Encoder<'a, O> {
+    pub fn new(input: O, encoding: &'a Encoding, schema: Schema) -> Self {
         Self { input, encoding, schema, buffer: Vec::new(), scratch: Vec::new() }
     }
 
-    pub fn flush(&mut self) -> io::Result<()> {
+    pub fn send_held(&mut self) -> io::Result<()> {
         self.input.send(&self.buffer, None)?;
         self.buffer.clear();
         self.buffer.shrink_to(4 * FLUSH_AT);
@@ -97,7 +50,9 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     fn text(&mut self, kind: Kind, held: &[u8]) -> io::Result<()> {
         match kind {
-            Kind::Text if held.len() > FLUSH_AT => self.flush().and_then(|()| self.input.send(held, None))?,
+            Kind::Text if held.len() > FLUSH_AT => {
+                self.send_held().and_then(|()| self.input.send(held, None))?
+            }
             Kind::Text => self.buffer.extend_from_slice(held),
             _ => self.buffer.extend_from_slice(kind.for_text_stage(held, &mut self.scratch)?),
         }
@@ -124,11 +79,11 @@ impl<'a> Encoder<'a> {
     }
 }
 
-impl RecordSink for Encoder<'_> {
+impl<O: Outlet> RecordSink for Encoder<'_, O> {
     #[inline]
     fn record(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
         self.encode(key, value)?;
-        if self.buffer.len() >= FLUSH_AT { self.flush() } else { Ok(()) }
+        if self.buffer.len() >= FLUSH_AT { self.send_held() } else { Ok(()) }
     }
 
     fn repeated(&mut self, key: &[u8], value: &[u8], times: u64) -> io::Result<()> {
@@ -142,7 +97,12 @@ impl RecordSink for Encoder<'_> {
             let length = (self.buffer.len() - start).min(end - self.buffer.len());
             self.buffer.extend_from_within(start..start + length);
         }
-        if self.buffer.len() >= FLUSH_AT { self.flush() } else { Ok(()) }
+        if self.buffer.len() >= FLUSH_AT { self.send_held() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.input.expect_waits()?;
+        self.send_held()
     }
 
     fn lines(&mut self, lines: &Lines<'_>) -> io::Result<()> {
@@ -154,7 +114,7 @@ impl RecordSink for Encoder<'_> {
         if !is_verbatim {
             return lines.try_for_each(|key, value| self.record(key, value));
         }
-        self.flush()?;
+        self.send_held()?;
         // Splicing a few pages costs more than copying them.
         self.input.send(lines.bytes, lines.origin.filter(|_| lines.bytes.len() >= 32 << 10))
     }

@@ -6,12 +6,10 @@ use std::path::{Path, PathBuf};
 
 use nix::sys::signal::Signal;
 
-use super::chain::StageEnv;
 use super::program::{Bundled, Program, crlf_cure, has_crlf, missing_env_interpreter, near_file};
 use crate::job::is_executable;
 use crate::job::{Chain, CommandLine};
 use crate::messages::error::Ending;
-use crate::messages::events::Event;
 
 const SHELL_OPERATORS: [&str; 10] = ["|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "2>/dev/null"];
 const MEMORY: &str = "the machine or its cgroup probably ran out of memory; run fewer stages at once with -workers, \
@@ -35,6 +33,10 @@ pub fn hints(suspect: &Suspect<'_>, ending: &Ending) -> Vec<String> {
             "raise mapreduce.task.timeout (milliseconds; 0 for none), or print reporter:status:TEXT lines to stderr".into(),
         ),
         Ending::Signal(signal) if signal == Signal::SIGKILL as i32 => hints.push(format!("it was not the timeout: {MEMORY}")),
+        Ending::StoppedEarly => hints.push(
+            "look for an error that it hides; if it is meant to stop early, add -D streamrun.stage.may.stop.early=true".into(),
+        ),
+        Ending::LeftRunning => hints.push("have the stage wait for its children, or end them, before it exits".into()),
         Ending::Status(137) => hints.push(format!("137 means killed by SIGKILL, and it was not the timeout: {MEMORY}")),
         Ending::Signal(15) | Ending::Status(143) => hints.push(
             "another program sent it SIGTERM, such as a scheduler at its time or memory limit; it was not mapreduce.task.timeout".into(),
@@ -140,21 +142,19 @@ fn unrunnable_script(suspect: &Suspect<'_>) -> Option<String> {
     })
 }
 
-impl StageEnv<'_> {
-    /// For a chain that succeeded: a script ignores the `| sort` among its arguments without a word.
-    pub fn warn_of_operators(&self, chain: &Chain) {
-        let folders = [self.launcher.settings.paths.dir.as_path()];
-        let takes_symbols = |command: &CommandLine| {
-            ["tr", "test", "[", "expr", "echo", "printf"].iter().any(|name| command.program == *name)
-        };
-        for link in chain.processes().filter(|link| !takes_symbols(&link.command)) {
-            let is_stray =
-                |operator: &Operator<'_>| operator.joins_commands(&folders) || operator.redirects();
-            if let Some(operator) = operators(&link.command).find(is_stray) {
-                self.emit(Event::Warning(format!("{}: {}", link.stage, shell_cure(operator.text))));
-            }
+/// A warning for each command that holds a shell's operator, which no shell has seen.
+pub fn stray_operators(chain: &Chain, folder: &Path) -> Vec<String> {
+    let takes_symbols = |command: &CommandLine| {
+        ["tr", "test", "[", "expr", "echo", "printf"].iter().any(|name| command.program == *name)
+    };
+    let is_stray = |operator: &Operator<'_>| operator.joins_commands(&[folder]) || operator.redirects();
+    let mut warnings = Vec::new();
+    for link in chain.processes().filter(|link| !takes_symbols(&link.command)) {
+        if let Some(operator) = operators(&link.command).find(is_stray) {
+            warnings.push(format!("{}: {}", link.stage, shell_cure(operator.text)));
         }
     }
+    warnings
 }
 
 /// An argument that a shell would have taken for its own.

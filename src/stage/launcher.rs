@@ -2,21 +2,27 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::environment::{self, Variables};
 use super::hints::{Suspect, hints};
 use super::program::{Bundled, Program};
+use super::variables::{self, Variables};
 use super::workdirs::{Lease, Workdirs};
+use crate::job::FileRole;
 use crate::job::is_executable;
 use crate::job::{Link, Properties, Settings};
 use crate::messages::error::{Ending, Error, Result, StageFailure};
 use crate::messages::events::Phase;
 use crate::storage::Stores;
+
+/// How much of a script is searched for the variables that it reads.
+const LONGEST_SCRIPT: u64 = 1 << 20;
 
 pub struct Launcher {
     pub(super) settings: Arc<Settings>,
@@ -28,6 +34,7 @@ pub struct Launcher {
     overrides: HashMap<Phase, Variables>,
     /// What the user should hear before the job runs.
     pub warning: Option<String>,
+    mentions_side_folder: OnceLock<bool>,
 }
 
 impl Launcher {
@@ -59,8 +66,8 @@ impl Launcher {
         }
         drop(lease);
 
-        let mut exported = environment::export(properties.iter());
-        let warning = environment::fit(&mut exported).map(|name| {
+        let mut exported = variables::export(properties.iter());
+        let warning = variables::fit(&mut exported).map(|name| {
             format!(
                 "properties such as {} are too long for the stages' environment, and are cut there",
                 name.display()
@@ -71,11 +78,19 @@ impl Launcher {
                 ["mapred.child.env", &format!("mapreduce.{phase}.env")].map(|name| properties.bytes(name));
             let cmdenv =
                 settings.cmdenv.iter().map(|variable| (variable.name.clone().into(), variable.value.clone()));
-            let mut variables = lists.into_iter().flat_map(environment::from_list).chain(cmdenv).collect();
-            environment::fit(&mut variables);
+            let mut variables = lists.into_iter().flat_map(variables::from_list).chain(cmdenv).collect();
+            variables::fit(&mut variables);
             (phase, variables)
         });
-        Ok(Self { settings, programs, workdirs, exported, overrides: overrides.into(), warning })
+        Ok(Self {
+            settings,
+            programs,
+            workdirs,
+            exported,
+            overrides: overrides.into(),
+            warning,
+            mentions_side_folder: OnceLock::new(),
+        })
     }
 
     /// The command for `link`, with the folder that it must keep while it runs.
@@ -112,6 +127,35 @@ impl Launcher {
             self.exported.iter().chain(task).chain(self.overrides.get(&phase).into_iter().flatten());
         command.envs(variables.map(|(name, value)| (name, value)));
         Ok((command, lease))
+    }
+
+    /// Whether `name` is set by `-cmdenv` or the like, so that its value may be anything of the user's.
+    pub(super) fn is_set_by_user(&self, name: &str, phase: Phase) -> bool {
+        self.overrides.get(&phase).into_iter().flatten().any(|(known, _)| known == name)
+    }
+
+    /// The text of the job's commands, and of the scripts that they name or that are shipped.
+    pub(super) fn source_text(&self) -> Vec<u8> {
+        let mut text = Vec::new();
+        for word in self.settings.processes().flat_map(|link| link.command.words()) {
+            text.extend([word.as_bytes(), b" "].concat());
+        }
+        let named = self.settings.stage_files().into_iter().filter(|file| file.role == FileRole::Argument);
+        let shipped = self.settings.shipments.iter().map(|shipment| shipment.source.clone());
+        for file in named.map(|file| file.location).chain(shipped) {
+            if let Some(path) = file.as_local().filter(|path| path.is_file()) {
+                let _ = File::open(path).and_then(|file| file.take(LONGEST_SCRIPT).read_to_end(&mut text));
+            }
+        }
+        text
+    }
+
+    pub(super) fn may_write_side_files(&self) -> bool {
+        let is_mentioned = || {
+            let text = self.source_text();
+            [b"output_dir", b"output.dir"].iter().any(|name| memchr::memmem::find(&text, *name).is_some())
+        };
+        *self.mentions_side_folder.get_or_init(is_mentioned)
     }
 
     pub(super) fn program(&self, link: &Link) -> Result<&Program> {

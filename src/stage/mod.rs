@@ -2,19 +2,27 @@
 
 mod archive;
 mod chain;
+mod conduit;
 mod decoder;
 mod encoder;
-mod environment;
+mod env;
 mod hints;
+mod keep;
 mod launcher;
+mod leftovers;
 mod pace;
 mod pipeline;
 mod process;
 mod program;
 mod replay;
+mod side_files;
 mod stderr;
+mod stdin;
+mod variables;
 mod workdirs;
 
-pub use chain::{AttemptStats, Feed, StageEnv};
+pub use chain::Feed;
+pub use conduit::Backlog;
+pub use env::{AttemptStats, Holder, StageEnv};
 pub use launcher::Launcher;
 pub use program::{Bundled, Program};

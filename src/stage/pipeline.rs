@@ -3,19 +3,23 @@
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::process::Command;
+use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::chain::StageEnv;
+use super::conduit::{Backlog, Conduit, TICK_MILLIS};
 use super::decoder::Decoder;
+use super::env::{Holder, StageEnv};
+use super::keep::kept_files;
 use super::launcher::failure;
+use super::leftovers::{Consequence, Leftovers};
 use super::pace::Pace;
 use super::process::Process;
+use super::side_files::{SideFileWatch, Writers, has_side_files};
 use super::stderr::Stderr;
 use super::workdirs::Lease;
 use crate::format::record::RecordSink;
@@ -24,44 +28,22 @@ use crate::messages::error::{Context, Ending, Error, Result};
 use crate::messages::events::StageUse;
 use crate::sys;
 
-/// How often a waiting thread looks for a reason to stop.
-pub const TICK_MILLIS: u8 = 20;
 const QUICK_STAGE_MILLIS: u8 = 2;
 /// A stage that writes in more pieces than this gets large pipes and a pace.
 const FEW_READS: u32 = 3;
 /// How long a finished stage's children may keep its stderr open.
 const STDERR_GRACE: Duration = Duration::from_millis(200);
-const MEMORY_SAMPLE: Duration = Duration::from_millis(40);
-
-/// What the feeding and the collecting thread tell each other.
-#[derive(Default)]
-pub struct Shared {
-    ended: AtomicBool,
-    failed: AtomicBool,
-}
-
-impl Shared {
-    pub fn end(&self, failed: bool) {
-        self.failed.fetch_or(failed, Relaxed);
-        self.ended.store(true, Relaxed);
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.ended.load(Relaxed)
-    }
-
-    pub fn has_failed(&self) -> bool {
-        self.failed.load(Relaxed)
-    }
-}
+/// How often the processes' memory and their pipes are looked at.
+const SAMPLE_EVERY: Duration = Duration::from_millis(40);
 
 struct Member<'a> {
     link: &'a Link,
     /// False for a `tee` that saves what `link` reads or writes.
     is_stage: bool,
     process: Process,
-    /// The pipe from the member before it. It is drained once this one has ended, so that no stage meets a broken pipe.
-    stdin: Option<PipeReader>,
+    /// When it was told to stop because its reader had gone. How it ends then means nothing.
+    dismissed: Option<Instant>,
+    leftovers: Leftovers,
     stderr_pipe: Option<PipeReader>,
     stderr: Stderr,
     folder: Option<Lease<'a>>,
@@ -80,118 +62,132 @@ pub struct Pipeline<'a> {
     output: Option<PipeReader>,
     reads: u32,
     pace: Option<Pace>,
-    stages: &'a StageEnv<'a>,
-    shared: &'a Shared,
+    env: &'a StageEnv<'a>,
+    conduit: Arc<Conduit>,
+}
+
+impl<'a> Member<'a> {
+    /// Starts `command` on `stdin`, and returns it with its stdout.
+    fn start(
+        env: &StageEnv<'_>,
+        link: &'a Link,
+        is_stage: bool,
+        (mut command, folder): (Command, Option<Lease<'a>>),
+        stdin: &PipeReader,
+    ) -> Result<(Self, PipeReader)> {
+        let started = sys::while_spawning(|| {
+            let ((output, stdout), (stderr_pipe, stderr)) = (io::pipe()?, io::pipe()?);
+            command.stdin(stdin.try_clone()?).stdout(stdout).stderr(stderr);
+            Ok((Process::spawn(command)?, output, stderr_pipe))
+        });
+        let (process, output, stderr_pipe) = started.map_err(|error: io::Error| {
+            let not_started = Error::from(failure(link, &env.input, Ending::NotStarted(error.to_string())));
+            if error.kind() == io::ErrorKind::WouldBlock {
+                not_started.with_hint(sys::sync::TOO_MANY)
+            } else {
+                not_started
+            }
+        })?;
+        let leftovers = Leftovers::of(link, &env.launcher.settings);
+        let stderr_pipe = Some(stderr_pipe);
+        Ok((
+            Self {
+                link,
+                is_stage,
+                process,
+                dismissed: None,
+                leftovers,
+                stderr_pipe,
+                stderr: Stderr::default(),
+                folder,
+            },
+            output,
+        ))
+    }
+}
+
+impl Drop for Pipeline<'_> {
+    fn drop(&mut self) {
+        self.env.remove_conduit(&self.conduit);
+    }
 }
 
 impl<'a> Pipeline<'a> {
     /// Starts `links`, and returns the first one's stdin, which does not block.
-    pub fn spawn(
-        links: &'a [Link],
-        stages: &'a StageEnv<'a>,
-        shared: &'a Shared,
-    ) -> Result<(PipeWriter, Self)> {
-        let kept = stages.kept_files(links)?;
-        let (output, stdin) = sys::while_spawning(io::pipe).context(|| "cannot make a pipe".into())?;
+    pub fn spawn(links: &'a [Link], env: &'a StageEnv<'a>) -> Result<(PipeWriter, Self)> {
+        let kept = kept_files(env, links)?;
+        let (mut output, stdin) = sys::while_spawning(io::pipe).context(|| "cannot make a pipe".into())?;
         sys::set_nonblocking(&stdin)?;
-        let mut pipeline =
-            Self { members: Vec::new(), output: Some(output), reads: 0, pace: None, stages, shared };
+        let (mut members, mut pipes) = (Vec::new(), Vec::new());
+        let mut append = |link, is_stage, command| -> Result<()> {
+            let (member, stdout) = Member::start(env, link, is_stage, command, &output)?;
+            members.push(member);
+            pipes.push(std::mem::replace(&mut output, stdout));
+            Ok(())
+        };
         let tee = |files: &[_]| {
             let mut command = Command::new("tee");
             command.args(files);
-            command
+            (command, None)
         };
         for (index, link) in links.iter().enumerate() {
             if let Some(files) = kept.get(index).filter(|_| index == 0) {
-                pipeline.append(link, false, tee(files), None)?;
+                append(link, false, tee(files))?;
             }
-            let (command, folder) = stages.launcher.command(link, stages.attempt.phase, &stages.variables)?;
-            pipeline.append(link, true, command, folder)?;
+            append(link, true, env.launcher.command(link, env.attempt.phase, &env.variables)?)?;
             if let Some(files) = kept.get(index + 1) {
-                pipeline.append(link, false, tee(files), None)?;
+                append(link, false, tee(files))?;
             }
         }
-        Ok((stdin, pipeline))
+        let conduit = Arc::new(Conduit::new(pipes));
+        env.add_conduit(&conduit);
+        Ok((stdin, Self { members, output: Some(output), reads: 0, pace: None, env, conduit }))
     }
 
-    fn append(
-        &mut self,
-        link: &'a Link,
-        is_stage: bool,
-        mut command: Command,
-        folder: Option<Lease<'a>>,
-    ) -> Result<()> {
-        let member = sys::while_spawning(|| {
-            let input = self.output.take();
-            let stdin =
-                input.as_ref().filter(|_| !self.members.is_empty()).map(PipeReader::try_clone).transpose()?;
-            let ((output, stdout), (stderr_pipe, stderr)) = (io::pipe()?, io::pipe()?);
-            command.stdin(input.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr);
-            let process = Process::spawn(command)?;
-            self.output = Some(output);
-            Ok(Member {
-                link,
-                is_stage,
-                process,
-                stdin,
-                stderr_pipe: Some(stderr_pipe),
-                stderr: Stderr::default(),
-                folder,
-            })
-        });
-        let not_started =
-            |error: io::Error| failure(link, &self.stages.input, Ending::NotStarted(error.to_string()));
-        self.members.push(member.map_err(not_started)?);
-        Ok(())
+    pub fn conduit(&self) -> Arc<Conduit> {
+        self.conduit.clone()
     }
 
     /// Passes the last process's records to `sink` until all have ended, and returns how many there were.
     /// `is_fed` says that the whole input was small, and is in the pipe already.
     pub fn collect(&mut self, decoding: &Decoding, is_fed: bool, sink: &mut dyn RecordSink) -> Result<u64> {
-        let mut decoder = Decoder::new(decoding, self.stages.launcher.settings.reader.max_record);
+        let mut decoder = Decoder::new(decoding, self.env.launcher.settings.reader.max_record);
         if is_fed && let Some(exit) = self.members.last().and_then(|last| last.process.exit_watch.as_ref()) {
             // A quick stage then wakes this thread once, and not for its output, its end of file and its exit.
             let _ = poll(&mut [PollFd::new(exit.as_fd(), PollFlags::POLLIN)], QUICK_STAGE_MILLIS);
         }
         let watched = self.watch(&mut decoder, sink);
-        self.shared.end(watched.is_err());
+        self.env.make_room(Holder::Output, 0)?;
         if watched.is_err() {
+            self.conduit.fail();
             if self.members.iter().any(|member| !member.is_stage) {
                 // Let `tee` save the bytes that broke the stage.
                 sleep(Duration::from_millis(100));
             }
             self.members.iter().for_each(|member| member.process.ask_to_stop());
         }
+        self.conduit.close();
         for member in &mut self.members {
             let cpu = member.process.end();
             if member.is_stage {
                 let (stage, command) = (member.link.stage.clone(), member.link.command.to_string());
                 let used =
                     StageUse { stage, command, starts: 1, cpu, peak_memory: member.process.peak_memory };
-                used.add_to(&mut self.stages.tally().stages);
+                used.add_to(&mut self.env.stats().stages);
             }
         }
         watched.map(|()| decoder.records)
     }
 
+    /// One loop serves all the pipes and exits, so that no process can block on us. Each turn waits for up to a
+    /// tick, deals with what is ready, and then asks whether the stages have been silent for too long.
     fn watch(&mut self, decoder: &mut Decoder<'_>, sink: &mut dyn RecordSink) -> Result<()> {
         let mut scratch = [0; 16 << 10];
         let mut ready = Vec::new();
-        let mut silence = Silence::default();
-        let mut stderr_pace = Pace::default();
-        let mut sampled = Instant::now();
-        let mut done_at = None;
-        loop {
-            if self.shared.has_failed() {
-                return Err(Error::Cancelled);
-            }
-            self.stages.check_cancelled()?;
-            if self.output.is_none() && self.members.iter().all(|member| member.process.status.is_some()) {
-                let stderr_is_open = self.members.iter().any(|member| member.stderr_pipe.is_some());
-                if !stderr_is_open || done_at.get_or_insert_with(Instant::now).elapsed() > STDERR_GRACE {
-                    return (0..self.members.len()).try_for_each(|index| self.drain_stderr(index));
-                }
-            }
+        let (mut silence, mut stderr_pace, mut aftermath) =
+            (Silence::default(), Pace::default(), Aftermath::default());
+        let (mut sampled, mut backlog) = (Instant::now(), Backlog::default());
+        while !self.is_over(&mut aftermath)? {
             let waited = self.wait(&mut ready)?;
             let is_alone = ready.len() == 1;
             for event in ready.drain(..) {
@@ -210,29 +206,116 @@ impl<'a> Pipeline<'a> {
                     }
                     Ready::Exit(index) => self.check_exits(index)?,
                     Ready::Leftovers(index) => {
-                        self.members[index]
-                            .stdin
-                            .take_if(|pipe| !pipe.read(&mut scratch).is_ok_and(|count| count > 0));
-                        self.stages.note_activity();
+                        let count = (&self.conduit.pipes[index]).read(&mut scratch)?;
+                        self.members[index].leftovers.is_complete = count == 0;
+                        self.count_leftovers(index, count as u64)?;
                     }
                 }
             }
-            if let Some(timeout) = self.stages.launcher.settings.timeout
-                && silence.after(waited, self.stages.activity()) > timeout
-            {
-                let running =
-                    self.members.iter().position(|member| member.is_stage && member.process.status.is_none());
-                let held = "it has exited, but a child of its still holds its stdout open and the wait for it timed out; \
-                            start that child with >/dev/null";
-                return Err(match running {
-                    Some(index) => self.blame(index, Ending::TimedOut(timeout.as_millis() as u64)),
-                    None => self.blame(self.last_stage(), Ending::BadOutput(held.into())),
-                });
-            }
-            if sampled.elapsed() > MEMORY_SAMPLE {
-                self.members.iter_mut().for_each(|member| member.process.sample_memory());
+            if sampled.elapsed() > SAMPLE_EVERY {
                 sampled = Instant::now();
+                self.sample(&mut backlog);
             }
+            if let Some(timeout) = self.env.launcher.settings.timeout
+                && silence.after(waited, self.env.activity()) > timeout
+                && !self.has_ended()
+            {
+                return Err(self.blame_silence(timeout));
+            }
+        }
+        (0..self.members.len()).try_for_each(|index| self.drain_stderr(index))
+    }
+
+    fn has_ended(&self) -> bool {
+        self.output.is_none() && self.members.iter().all(|member| member.process.status.is_some())
+    }
+
+    /// Once all have ended, there may still be input to count, stderr to come and side files to be finished.
+    fn is_over(&mut self, aftermath: &mut Aftermath) -> Result<bool> {
+        if self.conduit.has_failed() {
+            return Err(Error::Cancelled);
+        }
+        self.env.check_cancelled()?;
+        if !self.has_ended() || !(self.members[0].leftovers.is_complete || self.conduit.is_closed()) {
+            return Ok(false);
+        }
+        let stderr_is_open = self.members.iter().any(|member| member.stderr_pipe.is_some());
+        if stderr_is_open && aftermath.since.get_or_insert_with(Instant::now).elapsed() < STDERR_GRACE {
+            return Ok(false);
+        }
+        let survivors = self.members.iter_mut().map(|member| member.process.has_survivors());
+        let survivors: Vec<bool> = survivors.collect();
+        match aftermath.side_files.look(self.env, survivors.contains(&true)) {
+            Writers::Awaited => Ok(false),
+            Writers::Overdue => {
+                let index = survivors.iter().position(|has_any| *has_any).unwrap_or(self.last_stage());
+                Err(self.blame(index, Ending::LeftRunning))
+            }
+            Writers::Done => {
+                for index in 1..self.members.len() {
+                    self.count_leftovers(index, self.conduit.unread(index))?;
+                }
+                Ok(true)
+            }
+        }
+    }
+
+    /// A process that takes bytes from its pipe is at work, even if nothing else shows it.
+    fn sample(&mut self, backlog: &mut Backlog) {
+        let now = self.conduit.backlog();
+        if std::mem::replace(backlog, now) != now {
+            self.env.note_activity();
+            self.env.report_taken();
+        }
+        for member in &mut self.members {
+            member.process.sample_memory();
+            if member.dismissed.is_some_and(|since| since.elapsed() > STDERR_GRACE)
+                && member.process.status.is_none()
+            {
+                member.process.kill();
+            }
+        }
+    }
+
+    fn count_leftovers(&mut self, index: usize, bytes: u64) -> Result<()> {
+        let leftovers = &mut self.members[index].leftovers;
+        let (consequence, is_allowed, age) = (leftovers.add(bytes), leftovers.is_allowed, leftovers.age());
+        match consequence {
+            Consequence::None => {}
+            Consequence::Fail => {
+                // A dismissed process only passed on what the one that dismissed it had begun.
+                let culprit = (index..self.members.len()).find(|at| self.members[*at].dismissed.is_none());
+                return Err(self.blame(culprit.unwrap_or(index), Ending::StoppedEarly));
+            }
+            Consequence::StopWriters if index == 0 && is_allowed => self.conduit.close(),
+            // A writer that is stopped could leave half a side file.
+            Consequence::StopWriters if has_side_files(self.env) => {
+                if let Some(timeout) = self.env.launcher.settings.timeout.filter(|timeout| age > *timeout) {
+                    return Err(self.blame_silence(timeout));
+                }
+            }
+            Consequence::StopWriters => {
+                self.check_exits(index)?;
+                for writer in
+                    self.members[..index].iter_mut().filter(|writer| writer.process.status.is_none())
+                {
+                    writer.leftovers.is_allowed |= is_allowed;
+                    if writer.dismissed.is_none() {
+                        writer.dismissed = Some(Instant::now());
+                        writer.process.ask_to_stop();
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn blame_silence(&mut self, timeout: Duration) -> Error {
+        const HELD: &str = "it has exited, but a child of its still holds its stdout open and the wait for it timed out; \
+                        start that child with >/dev/null";
+        match self.members.iter().position(|member| member.is_stage && member.process.status.is_none()) {
+            Some(index) => self.blame(index, Ending::TimedOut(timeout.as_millis() as u64)),
+            None => self.blame(self.last_stage(), Ending::BadOutput(HELD.into())),
         }
     }
 
@@ -244,9 +327,11 @@ impl<'a> Pipeline<'a> {
         for (index, member) in self.members.iter().enumerate() {
             watched.extend(member.stderr_pipe.as_ref().map(|pipe| (Ready::Stderr(index), pipe.as_fd())));
             match (member.process.status, &member.process.exit_watch) {
-                (Some(_), _) => {
-                    watched.extend(member.stdin.as_ref().map(|pipe| (Ready::Leftovers(index), pipe.as_fd())))
-                }
+                // While the last stdout is open, a child may be doing the reading.
+                (Some(_), _)
+                    if member.leftovers.is_complete
+                        || (index + 1 == self.members.len() && self.output.is_some()) => {}
+                (Some(_), _) => watched.push((Ready::Leftovers(index), self.conduit.pipes[index].as_fd())),
                 (None, Some(watch)) => watched.push((Ready::Exit(index), watch.as_fd())),
                 (None, None) => unwatched = Some(Ready::Exit(index)),
             }
@@ -265,7 +350,7 @@ impl<'a> Pipeline<'a> {
     }
 
     fn read_output(&mut self, decoder: &mut Decoder<'_>, sink: &mut dyn RecordSink) -> Result<()> {
-        self.stages.note_activity();
+        self.env.note_activity();
         let Some(output) = &mut self.output else { return Ok(()) };
         let room = decoder.room();
         match (decoder.read(output, sink), &mut self.pace) {
@@ -279,13 +364,13 @@ impl<'a> Pipeline<'a> {
             }
             (Ok(_), None) if self.reads < FEW_READS => self.reads += 1,
             (Ok(_), None) => {
-                self.pace = Some(Pace::new(output, self.stages.pipe_size));
-                for link in self.members.iter().filter_map(|member| member.stdin.as_ref()) {
-                    sys::grow_pipe(link, self.stages.pipe_size / 2);
+                self.pace = Some(Pace::new(output, self.env.pipe_size));
+                for link in &self.conduit.pipes[1..] {
+                    sys::grow_pipe(link, self.env.pipe_size / 2);
                 }
             }
         }
-        Ok(())
+        self.env.make_room(Holder::Output, decoder.held())
     }
 
     fn blame_output(&mut self, cause: &io::Error) -> Error {
@@ -300,14 +385,14 @@ impl<'a> Pipeline<'a> {
     }
 
     fn read_stderr(&mut self, index: usize, scratch: &mut [u8]) -> Result<usize> {
-        self.stages.note_activity();
+        self.env.note_activity();
         let member = &mut self.members[index];
         let count = member.stderr_pipe.as_mut().and_then(|pipe| pipe.read(scratch).ok()).unwrap_or(0);
         if count == 0 {
             member.stderr_pipe = None;
-            member.stderr.finish(self.stages)?;
+            member.stderr.finish(self.env)?;
         } else {
-            member.stderr.take(&scratch[..count], self.stages)?;
+            member.stderr.take(&scratch[..count], self.env)?;
         }
         Ok(count)
     }
@@ -318,7 +403,7 @@ impl<'a> Pipeline<'a> {
             sys::set_nonblocking(pipe)?;
             self.read_stderr(index, &mut vec![0; 1 << 20])?;
         }
-        self.members[index].stderr.finish(self.stages)
+        self.members[index].stderr.finish(self.env)
     }
 
     /// Looks at the members up to `last` in order, since a failure is caused from upstream if at all.
@@ -326,8 +411,9 @@ impl<'a> Pipeline<'a> {
         self.members[..=last].iter_mut().rev().try_for_each(|member| member.process.check())?;
         for index in 0..=last {
             let member = &self.members[index];
-            let matters = self.stages.launcher.settings.exit_status_matters || !member.is_stage;
+            let matters = self.env.launcher.settings.exit_status_matters || !member.is_stage;
             match member.process.status.map(|status| (status.code(), status.signal())) {
+                _ if member.dismissed.is_some() => {}
                 Some((_, Some(signal))) => return Err(self.blame(index, Ending::Signal(signal))),
                 Some((Some(code), _)) if code != 0 && matters => {
                     return Err(self.blame(index, Ending::Status(code)));
@@ -348,14 +434,21 @@ impl<'a> Pipeline<'a> {
                 stderr.last_lines().join("; ")
             ));
         }
-        self.stages.launcher.explain(
+        self.env.launcher.explain(
             link,
             folder.as_ref().map(Lease::path),
-            &self.stages.input,
+            &self.env.input,
             ending,
             stderr.last_lines(),
         )
     }
+}
+
+/// The wait for what outlives the processes.
+#[derive(Default)]
+struct Aftermath {
+    since: Option<Instant>,
+    side_files: SideFileWatch,
 }
 
 /// Counts idle ticks and not the clock, so that time spent sorting, or stopped by Ctrl-Z, is not held against a stage.

@@ -21,7 +21,10 @@ pub struct Process {
     pub exit_watch: Option<OwnedFd>,
     pub status: Option<ExitStatus>,
     pub peak_memory: Option<u64>,
-    reaped: bool,
+    /// Known once it has been reaped.
+    cpu: Option<Duration>,
+    /// Nothing is left of its group, whose number may thus come to mean another.
+    is_gone: bool,
 }
 
 impl Process {
@@ -39,7 +42,14 @@ impl Process {
             }
         };
         let pid = Pid::from_raw(child.id() as i32);
-        Ok(Self { pid, exit_watch: sys::exit_watch(pid), status: None, peak_memory: None, reaped: false })
+        Ok(Self {
+            pid,
+            exit_watch: sys::exit_watch(pid),
+            status: None,
+            peak_memory: None,
+            cpu: None,
+            is_gone: false,
+        })
     }
 
     /// Notes its status if it has ended.
@@ -58,24 +68,38 @@ impl Process {
     }
 
     pub fn ask_to_stop(&self) {
-        if !self.reaped {
+        if !self.is_gone {
             let _ = killpg(self.pid, Signal::SIGTERM);
         }
     }
 
+    pub fn kill(&self) {
+        if !self.is_gone {
+            let _ = killpg(self.pid, Signal::SIGKILL);
+        }
+    }
+
+    /// For a process that has ended: whether any of its group is still running.
+    pub fn has_survivors(&mut self) -> bool {
+        self.cpu.get_or_insert_with(|| sys::reap(self.pid));
+        self.is_gone = self.is_gone || killpg(self.pid, None).is_err();
+        !self.is_gone
+    }
+
     /// Kills whatever is left of its group, and returns its CPU time.
     pub fn end(&mut self) -> Duration {
-        if std::mem::replace(&mut self.reaped, true) {
-            return Duration::ZERO;
+        if !std::mem::replace(&mut self.is_gone, true) {
+            let asked = Instant::now();
+            while self.check().is_ok() && self.status.is_none() && asked.elapsed() < GRACE {
+                sleep(Duration::from_millis(1));
+            }
+            let _ = killpg(self.pid, Signal::SIGKILL);
         }
-        let asked = Instant::now();
-        while self.check().is_ok() && self.status.is_none() && asked.elapsed() < GRACE {
-            sleep(Duration::from_millis(1));
-        }
-        // Until it is reaped, its pid cannot come to mean another group.
-        let _ = killpg(self.pid, Signal::SIGKILL);
-        let _ = nix::sys::signal::kill(self.pid, Signal::SIGKILL);
-        sys::reap(self.pid)
+        *self.cpu.get_or_insert_with(|| {
+            // It may have left its group.
+            let _ = nix::sys::signal::kill(self.pid, Signal::SIGKILL);
+            sys::reap(self.pid)
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::job::{first_line, is_executable, on_path};
 use crate::job::{is_class_name, shell_word};
-use crate::messages::error::did_you_mean;
+use crate::messages::error::{Error, did_you_mean};
 
 /// The programs behind `bundled:NAME`: one executable that picks by its `argv[0]`.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +39,12 @@ impl Program {
         let path = match (&near, is_bare.then(|| on_path(word))) {
             (Some(path), _) if is_executable(path) => path.clone(),
             (_, Some(Some(path))) => path,
+            (Some(path), _) if crate::sys::is_noexec(path) => {
+                return Err(format!(
+                    "{} is on a file system that is mounted noexec; for a shipped file, set TMPDIR to another",
+                    path.display()
+                ));
+            }
             (Some(_), _) => {
                 return Err(format!(
                     "it has no run bit; run chmod +x {}, or ship it with -file",
@@ -60,6 +66,13 @@ impl Program {
 }
 
 impl Bundled {
+    /// The `streamrun` command, which a cluster's nodes need.
+    pub(crate) fn command(&self) -> Result<PathBuf, Error> {
+        let unknown =
+            || Error::refused("a cluster needs the streamrun command; set Engine::bundled.executable");
+        self.executable.clone().ok_or_else(unknown)
+    }
+
     fn find(&self, name: &str) -> Result<Program, String> {
         if !self.names.is_empty() && !self.names.iter().any(|known| known == name) {
             let near = did_you_mean(name, &self.names);

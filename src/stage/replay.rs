@@ -2,28 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use memchr::memmem;
 
-use super::chain::{Feed, StageEnv};
+use super::chain::{Feed, encoding_at};
+use super::encoder::Encoder;
+use super::env::StageEnv;
 
 use crate::format::kind::Schema;
-use crate::format::record::RecordSink;
 use crate::job::first_line;
 use crate::job::is_executable;
-use crate::job::{Chain, Encoding, Link, Step, shell_word};
+use crate::job::is_secret;
+use crate::job::{Chain, Link, Step, shell_word};
 use crate::messages::error::{Context, Result};
+use crate::storage::create_private;
 
 /// More input than this goes in a file.
 const LONGEST_INLINE: usize = 8 << 10;
-/// How much of a script is searched for the variables that it reads.
-const LONGEST_SCRIPT: u64 = 1 << 20;
-const SECRET_WORDS: [&str; 5] = ["SECRET", "TOKEN", "PASSW", "CREDENTIAL", "_KEY"];
 
 pub struct Replay {
     pub command: String,
@@ -52,16 +51,12 @@ impl StageEnv<'_> {
         }
         // No shell can run a built-in class, so the command starts from what the last one gave.
         let earlier = Chain { links: earlier.into(), ..chain.clone() };
-        let encoding = match &chain.encoding {
-            Encoding::Values if start > 0 => Encoding::Pairs(b"\t".into()),
-            encoding => encoding.clone(),
-        };
-        let tally = Mutex::default();
+        let (encoding, stats) = (encoding_at(chain, start), Mutex::default());
         let mut write_to = |out: &mut (dyn Write + Send)| {
-            let mut sink =
-                Written { out, encoding: &encoding, schema: earlier.output(schema), scratch: Vec::new() };
-            self.quiet(&tally).run(&earlier, schema, feed, &mut sink)?;
-            sink.out.flush()
+            let mut encoder = Encoder::new(&mut *out, &encoding, earlier.output(schema));
+            self.quiet(&stats).run(&earlier, schema, feed, &mut encoder)?;
+            encoder.send_held()?;
+            out.flush()
         };
         let settings = &self.launcher.settings;
         let mut saved = None;
@@ -70,7 +65,7 @@ impl StageEnv<'_> {
             format!("printf '{}'", printf_format(&inline.get_ref()[..inline.position() as usize]))
         } else {
             let name = settings.job.keep.as_ref().map_or(Path::new(""), Path::new).join(overflow);
-            File::create_new(settings.paths.dir.join(&name))
+            create_private(&settings.paths.dir.join(&name))
                 .and_then(|file| write_to(&mut BufWriter::new(file)))
                 .context(|| format!("cannot write {}", name.display()))?;
             let command = format!("cat {}", shell_word(&name));
@@ -106,7 +101,7 @@ impl StageEnv<'_> {
             words.push(if own.as_bytes().contains(&b'/') { own } else { Path::new(".").join(own).into() });
         }
         words.extend(link.command.args.iter().map(|word| self.original(word)));
-        let mut command = self.assignments(link, &words)?;
+        let mut command = self.assignments(link)?;
         command.extend(words.iter().map(shell_word));
         Ok(command.join(" "))
     }
@@ -122,28 +117,26 @@ impl StageEnv<'_> {
         found.filter(|path| path != name).map_or_else(|| word.into(), Into::into)
     }
 
-    /// `NAME=VALUE` for each `-cmdenv`, and for each other variable that `words` or the scripts among them name.
-    fn assignments(&self, link: &Link, words: &[OsString]) -> Result<Vec<String>> {
-        let settings = &self.launcher.settings;
-        let mut source = words.join(" ".as_ref()).into_vec();
-        for path in words.iter().map(|word| settings.paths.dir.join(word)).filter(|path| path.is_file()) {
-            let _ = File::open(path).and_then(|file| file.take(LONGEST_SCRIPT).read_to_end(&mut source));
-        }
-        let (command, _) = self.launcher.command(link, self.attempt.phase, &self.variables)?;
-        let is_wanted = |name: &str| {
-            settings.cmdenv.iter().any(|given| given.name == name)
-                || (name != "PWD" && memmem::find(&source, name.as_bytes()).is_some())
-        };
+    /// An assignment for each `-cmdenv`, and for each other variable that the job's commands or scripts name.
+    fn assignments(&self, link: &Link) -> Result<Vec<String>> {
+        let (launcher, source) = (self.launcher, self.launcher.source_text());
+        let (command, _) = launcher.command(link, self.attempt.phase, &self.variables)?;
         let variables: BTreeMap<_, _> =
             command.get_envs().filter_map(|(name, value)| name.to_str().zip(value)).collect();
-        let assignable = variables.into_iter().filter(|(name, _)| is_shell_name(name) && is_wanted(name));
-        let assign = |(name, value): (&str, _)| {
+        let mut assignments = Vec::new();
+        for (name, value) in variables.into_iter().filter(|(name, _)| is_shell_name(name) && *name != "PWD") {
+            // A flow passes parts of a command in variables of its own.
+            let is_users =
+                launcher.is_set_by_user(name, self.attempt.phase) && !name.starts_with("STREAMRUN_VALUE_");
+            let is_read = memmem::find(&source, name.as_bytes()).is_some();
             // Failures end up in logs.
-            let is_secret = SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word))
-                && !["stream_", "map", "num_"].iter().any(|hadoop| name.starts_with(hadoop));
-            if is_secret { format!("{name}=\"${name}\"") } else { format!("{name}={}", shell_word(value)) }
-        };
-        Ok(assignable.map(assign).collect())
+            if is_users || (is_read && is_secret(name)) {
+                assignments.push(format!("{name}=\"${name}\""));
+            } else if is_read {
+                assignments.push(format!("{name}={}", shell_word(value)));
+            }
+        }
+        Ok(assignments)
     }
 }
 
@@ -171,32 +164,4 @@ fn printf_format(bytes: &[u8]) -> String {
         format.extend(chunk.invalid().iter().copied().map(octal));
     }
     format
-}
-
-/// Writes records as a stage reads them.
-struct Written<'a> {
-    out: &'a mut (dyn Write + Send),
-    encoding: &'a Encoding,
-    schema: Schema,
-    scratch: Vec<u8>,
-}
-
-impl RecordSink for Written<'_> {
-    fn record(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
-        let Self { out, encoding, schema, scratch } = self;
-        if let Encoding::Binary(binary) = encoding {
-            scratch.clear();
-            return binary.encode(*schema, key, value, scratch).and_then(|()| out.write_all(scratch));
-        }
-        if **encoding != Encoding::Values {
-            out.write_all(schema.key.for_text_stage(key, scratch)?)?;
-        }
-        if let Encoding::Pairs(separator) = encoding {
-            out.write_all(separator)?;
-        }
-        if **encoding != Encoding::Keys {
-            out.write_all(schema.value.for_text_stage(value, scratch)?)?;
-        }
-        out.write_all(b"\n")
-    }
 }

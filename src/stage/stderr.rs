@@ -2,7 +2,7 @@
 
 use memchr::{memchr_iter, memrchr};
 
-use super::chain::StageEnv;
+use super::env::StageEnv;
 use crate::messages::error::Result;
 use crate::messages::events::Event;
 use crate::messages::show;
@@ -20,30 +20,30 @@ pub struct Stderr {
 }
 
 impl Stderr {
-    pub fn take(&mut self, bytes: &[u8], stages: &StageEnv<'_>) -> Result<()> {
+    pub fn take(&mut self, bytes: &[u8], env: &StageEnv<'_>) -> Result<()> {
         self.held.extend_from_slice(bytes);
         let whole = memrchr(b'\n', bytes).map_or(0, |end| self.held.len() - bytes.len() + end + 1);
         if self.held.len() - whole > LONGEST_LINE {
-            return self.finish(stages);
+            return self.finish(env);
         }
-        self.pass_on(whole, stages)
+        self.pass_on(whole, env)
     }
 
     /// Takes what is held as a whole line.
-    pub fn finish(&mut self, stages: &StageEnv<'_>) -> Result<()> {
+    pub fn finish(&mut self, env: &StageEnv<'_>) -> Result<()> {
         if !self.held.is_empty() {
             self.held.push(b'\n');
         }
-        self.pass_on(self.held.len(), stages)
+        self.pass_on(self.held.len(), env)
     }
 
-    fn pass_on(&mut self, length: usize, stages: &StageEnv<'_>) -> Result<()> {
+    fn pass_on(&mut self, length: usize, env: &StageEnv<'_>) -> Result<()> {
         if length == 0 {
             return Ok(());
         }
-        let settings = &stages.launcher.settings;
+        let settings = &env.launcher.settings;
         let prefix = settings.properties.bytes("stream.stderr.reporter.prefix");
-        let mut tally = stages.tally();
+        let mut stats = env.stats();
         let (mut lines, mut status, mut malformed) = (Vec::new(), None, None);
         let mut start = 0;
         for end in memchr_iter(b'\n', &self.held[..length]) {
@@ -52,7 +52,7 @@ impl Stderr {
             match line.strip_prefix(prefix).map(report) {
                 None => lines.extend_from_slice(line),
                 Some(Some(Report::Counter { group, name, amount })) => {
-                    tally.counters.add(
+                    stats.counters.add(
                         &String::from_utf8_lossy(group),
                         &String::from_utf8_lossy(name),
                         amount,
@@ -62,23 +62,23 @@ impl Stderr {
                 Some(None) => malformed = malformed.or(Some(line)),
             }
         }
-        tally.counters.check_limit(settings.max_counters)?;
-        let first_malformed = malformed.filter(|_| !std::mem::replace(&mut tally.saw_malformed_report, true));
-        drop(tally);
+        stats.counters.check_limit(settings.max_counters)?;
+        let first_malformed = malformed.filter(|_| !std::mem::replace(&mut stats.saw_malformed_report, true));
+        drop(stats);
         if let Some(line) = first_malformed {
             let expected = "reporter:counter:GROUP,NAME,AMOUNT or reporter:status:TEXT";
-            stages.emit(Event::Warning(format!(
+            env.emit(Event::Warning(format!(
                 "ignored {:?} on stderr; expected {expected}",
                 show::line(line.trim_ascii())
             )));
         }
         if let Some(text) = status {
-            stages.emit(Event::Status { attempt: stages.attempt, text: show::line(text) });
+            env.emit(Event::Status { attempt: env.attempt, text: show::line(text) });
         }
         if !lines.is_empty() {
             self.tail.extend_from_slice(&lines[lines.len().saturating_sub(TAIL_BYTES)..]);
             self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
-            stages.emit(Event::Stderr { attempt: stages.attempt, lines });
+            env.emit(Event::Stderr { attempt: env.attempt, lines });
         }
         self.held.drain(..length);
         Ok(())

@@ -2,14 +2,13 @@
 //!
 //! Processes that run at once never share a folder. A folder is used again once it has been put back as it
 //! was, so a file is copied once per folder and not once per task. Archives are unpacked once, and linked.
+//! All copies are made from one snapshot, so every task sees the same version.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -17,12 +16,13 @@ use super::archive;
 use super::program::near_file;
 use crate::job::first_line;
 use crate::job::is_executable;
+use crate::job::{FileRole, UsedFile, below, is_script};
 use crate::job::{Settings, Shipment};
 use crate::messages::error::{Context, Error, Result};
+use crate::storage::walk;
 use crate::storage::{OwnedDir, Stores, remove_all};
 use crate::sys::sync::lock;
-
-const SCRIPTS: [&str; 12] = ["py", "sh", "rb", "pl", "js", "mjs", "ts", "php", "lua", "jl", "R", "jar"];
+use walkdir::WalkDir;
 
 enum Content {
     Folder,
@@ -41,13 +41,13 @@ pub struct Workdirs {
 #[derive(Default)]
 struct Folder {
     path: PathBuf,
-    stamps: HashMap<PathBuf, Stamp>,
+    stamps: HashMap<PathBuf, EntryState>,
 }
 
 /// Changes when a stage changes the entry.
-type Stamp = (u64, u32, Option<(u64, i64, i64)>);
+type EntryState = (u64, u32, Option<(u64, i64, i64)>);
 
-fn stamp(entry: &Metadata) -> Stamp {
+fn stamp(entry: &Metadata) -> EntryState {
     (entry.ino(), entry.mode(), (!entry.is_dir()).then(|| (entry.len(), entry.mtime(), entry.mtime_nsec())))
 }
 
@@ -77,75 +77,71 @@ impl Workdirs {
             made: 0.into(),
             scratch: OwnedDir::scratch()?,
         };
-        for (index, shipment) in settings.shipments.iter().enumerate() {
-            pool.add_shipment(index, shipment, stores)
-                .context(|| format!("cannot ship {}", settings.paths.show(&shipment.source)))?;
+        for shipment in &settings.shipments {
+            pool.add_shipment(shipment, settings, stores)?;
         }
-        for word in settings.processes().flat_map(|link| link.command.inner_words()) {
-            pool.add_named_file(Path::new(word), settings);
+        for file in settings
+            .stage_files()
+            .iter()
+            .filter(|file| matches!(file.role, FileRole::Argument | FileRole::Written))
+        {
+            pool.add_named_file(file, settings, stores)
+                .context(|| format!("cannot copy {}", file.word.display()))?;
         }
         Ok(pool)
     }
 
-    fn add_shipment(&mut self, index: usize, shipment: &Shipment, stores: &Stores) -> Result<()> {
-        let Some(found) =
-            stores.stat(&shipment.source).context(|| format!("cannot ship {}", shipment.source))?
-        else {
+    fn add_shipment(&mut self, shipment: &Shipment, settings: &Settings, stores: &Stores) -> Result<()> {
+        let action = || format!("cannot ship {}", settings.paths.show(&shipment.source));
+        if shipment.snapshot.is_none() && stores.stat(&shipment.source).context(action)?.is_none() {
             let near = shipment.source.as_local().map(|path| near_file(path.as_os_str(), &[Path::new("/")]));
             return Err(Error::refused(format!(
                 "cannot ship {}: it does not exist{}",
                 shipment.source,
                 near.unwrap_or_default()
             )));
-        };
-        let action = || format!("cannot ship {}", shipment.source);
-        let downloaded = self.scratch.path().join(format!("download-{index}"));
-        let source = match shipment.source.as_local() {
-            Some(path) => path,
-            None => stores.download(&found, &downloaded).map(|()| downloaded.as_path()).context(action)?,
-        };
-        let unpacked = self.scratch.path().join(format!("archive-{index}"));
-        let name = plain(Path::new(&shipment.name)).unwrap_or_default();
-        let file_name = shipment.source.file_name().to_string_lossy();
-        if shipment.is_archive
-            && !found.is_dir
-            && archive::unpack(source, &file_name, &unpacked).context(action)?
-        {
-            self.add(name, Content::LinkTo(unpacked));
-            return Ok(());
         }
-        self.add_tree(source, name).context(action)
-    }
-
-    fn add_tree(&mut self, source: &Path, name: PathBuf) -> io::Result<()> {
-        let found = fs::metadata(source)?;
-        if found.is_dir() {
-            self.add(name.clone(), Content::Folder);
-            for entry in fs::read_dir(source)? {
-                let entry = entry?;
-                // A job may ship a folder that holds its own scratch space, or an editor's dangling link.
-                if entry.path().exists()
-                    && entry.path() != self.scratch.path()
-                    && !is_staging(&entry.file_name())
-                {
-                    self.add_tree(&entry.path(), name.join(entry.file_name()))?;
-                }
+        let snapshot = match &shipment.snapshot {
+            Some(taken) => PathBuf::from(taken),
+            None => {
+                let path = self.fresh_path("shipped");
+                shipment.copy_to(&path, stores, &settings.streams).map(|()| path).context(action)?
             }
-        } else if found.is_file() {
-            self.add(name, Content::CopyOf(source.into()));
+        };
+        let (name, unpacked) =
+            (below(Path::new(&shipment.name)).unwrap_or_default(), self.fresh_path("archive"));
+        let file_name = shipment.source.file_name().to_string_lossy();
+        if snapshot.is_dir() {
+            self.add(name.clone(), Content::Folder);
+            for entry in walk(&snapshot) {
+                let entry = entry.context(action)?;
+                let inner = name.join(entry.path().strip_prefix(&snapshot).unwrap_or(entry.path()));
+                self.add(
+                    inner,
+                    if entry.file_type().is_dir() {
+                        Content::Folder
+                    } else {
+                        Content::CopyOf(entry.into_path())
+                    },
+                );
+            }
+        } else if shipment.is_archive && archive::unpack(&snapshot, &file_name, &unpacked).context(action)? {
+            self.add(name, Content::LinkTo(unpacked));
+        } else {
+            self.add(name, Content::CopyOf(snapshot));
         }
         Ok(())
     }
 
     /// Lets a command's word that names a file from the job's folder name it from the private one too.
-    fn add_named_file(&mut self, word: &Path, settings: &Settings) {
-        let Some(name) = plain(word) else { return };
+    fn add_named_file(&mut self, file: &UsedFile, settings: &Settings, stores: &Stores) -> io::Result<()> {
+        let Some(name) = file.name_in_folder() else { return Ok(()) };
         let original = settings.paths.dir.join(&name);
         let is_taken = |path: &Path| {
             self.contents.get(path).is_some_and(|content| path == name || !matches!(content, Content::Folder))
         };
         if !original.is_file() || name.ancestors().any(is_taken) {
-            return;
+            return Ok(());
         }
         let shipped =
             settings.shipments.iter().find(|shipment| shipment.source.as_local() == Some(&original));
@@ -155,9 +151,18 @@ impl Workdirs {
             ),
             None if is_program(&original) => Content::LinkTo(original),
             // Through a link, a stage's scratch file would overwrite the user's file of that name.
-            None => Content::CopyOf(original),
+            None => {
+                let snapshot = self.fresh_path("named");
+                stores.download(&file.location, &snapshot)?;
+                Content::CopyOf(snapshot)
+            }
         };
         self.add(name, content);
+        Ok(())
+    }
+
+    fn fresh_path(&self, kind: &str) -> PathBuf {
+        self.scratch.path().join(format!("{kind}-{}", self.made.fetch_add(1, Ordering::Relaxed)))
     }
 
     fn add(&mut self, name: PathBuf, content: Content) {
@@ -179,10 +184,8 @@ impl Workdirs {
 
     pub fn lease(&self) -> Result<Lease<'_>> {
         let idle = lock(&self.idle).pop();
-        let mut folder = idle.unwrap_or_else(|| Folder {
-            path: self.scratch.path().join(format!("work-{}", self.made.fetch_add(1, Ordering::Relaxed))),
-            ..Folder::default()
-        });
+        let mut folder =
+            idle.unwrap_or_else(|| Folder { path: self.fresh_path("work"), ..Folder::default() });
         self.restore(&mut folder)
             .context(|| format!("cannot copy the shipped files to {}", folder.path.display()))?;
         Ok(Lease { folder, pool: self })
@@ -193,18 +196,18 @@ impl Workdirs {
         // The last stage may have made it read-only.
         fs::set_permissions(&folder.path, PermissionsExt::from_mode(0o755))?;
         let mut intact = HashMap::new();
-        let mut pending = vec![PathBuf::new()];
-        while let Some(inner) = pending.pop() {
-            for entry in fs::read_dir(folder.path.join(&inner))? {
-                let entry = entry?;
-                let (name, found) = (inner.join(entry.file_name()), entry.metadata()?);
-                if folder.stamps.get(&name) != Some(&stamp(&found)) {
-                    remove_all(&entry.path())?;
-                    continue;
-                }
-                pending.extend(found.is_dir().then(|| name.clone()));
-                intact.insert(name, stamp(&found));
+        let mut entries = WalkDir::new(&folder.path).min_depth(1).into_iter();
+        while let Some(entry) = entries.next().transpose()? {
+            let (name, found) =
+                (entry.path().strip_prefix(&folder.path).unwrap_or(entry.path()), entry.metadata()?);
+            if folder.stamps.get(name) == Some(&stamp(&found)) {
+                intact.insert(name.into(), stamp(&found));
+                continue;
             }
+            if found.is_dir() {
+                entries.skip_current_dir();
+            }
+            remove_all(entry.path())?;
         }
         folder.stamps = intact;
         for (name, content) in &self.contents {
@@ -233,17 +236,5 @@ fn copy(source: &Path, to: &Path) -> io::Result<()> {
 /// A program must stay where it is, since it finds its modules and libraries beside its real path.
 /// So must a file that cannot be read, and so cannot be copied.
 fn is_program(path: &Path) -> bool {
-    is_executable(path)
-        || path.extension().is_some_and(|extension| SCRIPTS.iter().any(|known| extension == *known))
-        || first_line(path).is_none_or(|line| line.starts_with("#!"))
-}
-
-fn is_staging(name: &OsStr) -> bool {
-    name.as_bytes().starts_with(b".") && name.to_string_lossy().contains(".streamrun-")
-}
-
-/// A relative path without `.`, if it stays below where it starts.
-fn plain(path: &Path) -> Option<PathBuf> {
-    let parts = path.components().filter(|part| *part != Component::CurDir);
-    parts.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect()
+    is_executable(path) || is_script(path) || first_line(path).is_none()
 }

@@ -210,7 +210,10 @@ impl Paths {
 
 /// serde refuses a `PathBuf` that is not UTF-8.
 pub mod any_path {
-    use super::{Deserialize, OsString, Path, PathBuf, Serialize};
+    use std::ffi::OsString;
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Serialize};
 
     pub fn serialize<S: serde::Serializer>(path: &Path, out: S) -> Result<S::Ok, S::Error> {
         path.as_os_str().serialize(out)

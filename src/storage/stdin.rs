@@ -10,6 +10,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use nix::poll::{PollFd, PollFlags, poll};
 use tokio_util::sync::CancellationToken;
@@ -63,8 +64,17 @@ impl Stdin {
 
     /// Waits until `wanted` bytes have arrived or the input has ended. Returns how many there are.
     pub fn fill_to(&self, wanted: u64) -> Result<u64> {
+        self.fill_until(wanted, None)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        lock(&self.pipe).is_none()
+    }
+
+    /// As [`Self::fill_to`], but waits no longer than the deadline.
+    pub fn fill_until(&self, wanted: u64, deadline: Option<Instant>) -> Result<u64> {
         let filled = || self.filled.load(Ordering::Acquire);
-        while filled() < wanted {
+        while filled() < wanted && deadline.is_none_or(|deadline| Instant::now() < deadline) {
             // The lock is given up after each piece, so that a reader who needs little is not kept waiting.
             let mut pipe = lock(&self.pipe);
             let Some((input, buffer)) = pipe.as_mut().filter(|_| filled() < wanted) else { break };

@@ -18,6 +18,7 @@ use super::glob;
 use super::local_file::{FileState, LocalFile};
 use super::location::Location;
 use super::remote::{self, Store};
+use super::scratch::{create_private, is_staging};
 use super::tree::if_present;
 use crate::format::source::Source;
 use crate::sys::sync::lock;
@@ -209,20 +210,36 @@ impl Stores {
         }
     }
 
-    /// Copies a file, or a folder with all that it holds, to a local path.
-    pub fn download(&self, from: &Listed, to: &Path) -> io::Result<()> {
-        for entry in self.tree(&from.location, &|_| true)? {
-            let way = entry.location.path().strip_prefix(from.location.path()).map_err(io::Error::other)?;
+    /// Copies a file, or a folder with all that it holds, to a local path. Pipes in a folder are left out, and so
+    /// are streamrun's own work folders.
+    pub fn download(&self, from: &Location, to: &Path) -> io::Result<()> {
+        let is_wanted = |place: &Location| !is_staging(place.file_name()) && place.as_local() != to.parent();
+        let entries = self.tree(from, &is_wanted)?;
+        if entries.is_empty() {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        for entry in entries.iter().filter(|entry| !entry.is_stream) {
+            let way = entry.location.path().strip_prefix(from.path()).map_err(io::Error::other)?;
             let copy = Location::local(to.join(way));
-            if entry.is_dir {
-                fs::create_dir(copy.path())?;
-            } else {
-                let source = self.source(&entry.location, &entry.stamp()?)?;
-                io::copy(&mut source.open(0..entry.length)?, &mut File::create(copy.path())?)?;
-                source.check_unchanged()?;
-            }
+            let copied =
+                if entry.is_dir { fs::create_dir(copy.path()) } else { self.copy_file(entry, copy.path()) };
+            copied.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", entry.location)))?;
         }
         Ok(())
+    }
+
+    fn copy_file(&self, file: &Listed, to: &Path) -> io::Result<()> {
+        let stamp = file.stamp()?;
+        let (source, mut copy) = (self.source(&file.location, &stamp)?, create_private(to)?);
+        match source.file().filter(|_| stamp.length() > 0) {
+            // The kernel copies these, or shares their blocks.
+            Some(local) => {
+                io::copy(&mut local.take(stamp.length()), &mut copy)?;
+                copy.set_modified(local.metadata()?.modified()?)?;
+            }
+            None => drop(io::copy(&mut source.open(0..stamp.length())?, &mut copy)?),
+        }
+        source.check_unchanged()
     }
 }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use nix::libc;
@@ -69,6 +69,22 @@ pub fn memory_limit() -> u64 {
     (pages as u64).saturating_mul(size as u64)
 }
 
-pub fn is_local_disk(_path: &std::path::Path) -> bool {
+pub fn is_local_disk(_path: &Path) -> bool {
     false
+}
+
+pub fn is_written_by_others(_folder: &Path) -> bool {
+    false
+}
+
+pub fn is_noexec(_path: &Path) -> bool {
+    false
+}
+
+pub fn mount_within(_folder: &Path) -> Option<PathBuf> {
+    None
+}
+
+pub fn flush_file_system(_folder: &Path) -> io::Result<bool> {
+    Ok(false)
 }

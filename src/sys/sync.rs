@@ -1,7 +1,11 @@
 //! Locks and threads, for code that lets a panic run its course.
 
+use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::ScopedJoinHandle;
+use std::thread::{Builder, Scope, ScopedJoinHandle};
+
+/// The cure for a process or a thread that the system refuses.
+pub const TOO_MANY: &str = "raise ulimit -u or ulimit -v, or lower -workers";
 
 /// Ignores poisoning: the panic is already on its way up, and clean-up still needs the lock.
 pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -11,4 +15,17 @@ pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Waits for a thread, and carries on its panic.
 pub fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// Starts a thread, or says why the system would not.
+pub fn spawn<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> io::Result<ScopedJoinHandle<'scope, T>> {
+    Builder::new().spawn_scoped(scope, work).map_err(no_thread)
+}
+
+/// Explains the failure to start a thread.
+pub fn no_thread(error: io::Error) -> io::Error {
+    io::Error::other(format!("cannot start a thread: {error}; {TOO_MANY}"))
 }

@@ -14,6 +14,8 @@ mod hadoop_fs;
 mod layers;
 mod messages;
 mod model;
+mod parallel;
+mod safe_defaults;
 mod stand_ins;
 mod stores;
 mod support;

@@ -142,3 +142,29 @@ fn neither_workers_nor_memory_move_the_ranges() {
         assert!(alone.parts == Case { workers: 8, memory: "1M", ..case }.run().parts, "the outputs differ");
     });
 }
+
+#[test]
+fn random_cuts_change_no_byte_and_no_counter() {
+    let further_ranges = std::cell::Cell::new(0);
+    for_seeds(910..950, |rng| {
+        let records = pick(rng, &[1, 2, 30, 300, 2000, 2000]);
+        let case = Case {
+            workers: pick(rng, &[2, 3, 8]),
+            is_gzipped: rng.u8(..3) == 0,
+            ..Case::random(rng, records, 0..40)
+        };
+        let (plain, cut) = (case.run(), check(&Case { cuts: Some(rng.u32(..)), ..case.clone() }));
+        assert!(plain.parts == cut.parts, "the outputs differ");
+        for counter in [
+            "Map input records",
+            "Map output records",
+            "Map output bytes",
+            "Reduce input groups",
+            "Reduce output records",
+        ] {
+            assert_eq!(plain.counter(counter), cut.counter(counter), "{counter}");
+        }
+        further_ranges.update(|ranges| ranges + cut.further_ranges);
+    });
+    assert!(further_ranges.get() > 400, "only {} cuts were made", further_ranges.get());
+}

@@ -39,9 +39,14 @@ pub fn start(flags: &Flags) {
 
 pub fn event(job: &JobLabel, event: &Event) {
     let name = || job_prefix(job);
-    let task = |attempt: &Attempt| match attempt.number {
-        0 => format!("{}{} task {}", name(), attempt.phase, attempt.task),
-        earlier => format!("{}{} task {} (attempt {})", name(), attempt.phase, attempt.task, earlier + 1),
+    let task = |attempt: &Attempt| {
+        let range = if attempt.range() > 0 { format!(", range {}", attempt.range()) } else { String::new() };
+        let again = if attempt.earlier() > 0 {
+            format!(" (attempt {})", attempt.earlier() + 1)
+        } else {
+            String::new()
+        };
+        format!("{}{} task {}{range}{again}", name(), attempt.phase, attempt.task)
     };
     match event {
         Event::JobStarted => info!("{}{} started", name(), job.id),

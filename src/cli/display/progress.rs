@@ -83,6 +83,9 @@ impl Meter {
     fn update(&mut self, event: &Event) {
         match event {
             Event::Progress { attempt, work } => *self.running.entry(*attempt).or_default() += work,
+            Event::TaskStarted { attempt, .. } if attempt.range() > 0 && attempt.earlier() == 0 => {
+                self.tasks = self.tasks.map(|tasks| tasks + 1);
+            }
             Event::Status { text, .. } => self.status.clone_from(text),
             Event::TaskFailed { attempt, .. } => drop(self.running.remove(attempt)),
             Event::TaskFinished { attempt, report } => {

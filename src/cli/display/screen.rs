@@ -2,24 +2,48 @@
 
 use std::fmt;
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use console::{Term, style};
+use nix::poll::{PollFd, PollFlags, poll};
 use rustix::fs::{FileType, fstat};
 
 use super::bars;
 use super::progress::Row;
 use crate::cli::lock;
 use crate::cli::text::duration;
+use crate::sys;
 
 /// The lines of the bars, which the cursor rests below. None once progress has ended.
 static BARS: Mutex<Option<Vec<String>>> = Mutex::new(Some(Vec::new()));
 
 /// Writes to stderr. If that is gone, the exit status is all that is left to tell.
 pub fn say(bytes: &[u8]) {
-    let _ = above_bars(|| io::stderr().write_all(bytes));
+    let _ = above_bars(|| write_stderr(bytes));
+}
+
+/// Once the command has been told to stop, what a stalled reader does not take is dropped.
+fn write_stderr(bytes: &[u8]) -> io::Result<()> {
+    // A pipe that has any room has room for this much.
+    const SURE_TO_FIT: usize = 4096;
+    let stderr = io::stderr();
+    let mut rest = bytes;
+    while !rest.is_empty() {
+        while poll(&mut [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)], 50u8) != Ok(1) {
+            if sys::is_asked_to_stop() {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+        }
+        // Whole lines, so that those of other programs do not land inside them.
+        let fitting = &rest[..rest.len().min(SURE_TO_FIT)];
+        let length = memchr::memrchr(b'\n', fitting).map_or(fitting.len(), |end| end + 1);
+        (&stderr).write_all(&rest[..length])?;
+        rest = &rest[length..];
+    }
+    Ok(())
 }
 
 pub fn warn(text: impl fmt::Display) {
@@ -56,11 +80,9 @@ fn replace(old: &[String], new: &[String]) -> io::Result<()> {
     if old == new {
         return Ok(());
     }
-    let terminal = Term::buffered_stderr();
-    terminal.move_cursor_up(old.len())?;
-    terminal.clear_to_end_of_screen()?;
-    new.iter().try_for_each(|line| terminal.write_line(line))?;
-    terminal.flush()
+    let up = if old.is_empty() { String::new() } else { format!("\x1b[{}A", old.len()) };
+    let lines: String = new.iter().flat_map(|line| [line, "\n"]).collect();
+    write_stderr(format!("{up}\r\x1b[0J{lines}").as_bytes())
 }
 
 pub fn can_draw() -> bool {
@@ -85,7 +107,7 @@ pub fn list(rows: &[Row], elapsed: Duration) -> bool {
     for Row { title, figures, status, .. } in rows.iter().filter(|row| bars.is_some() && !row.is_done) {
         let details = Vec::from_iter(figures.iter().chain(status).map(|detail| detail.trim_start()));
         let line = format!("streamrun: [{elapsed}] {title} {}\n", details.join(", "));
-        let _ = io::stderr().write_all(line.as_bytes());
+        let _ = write_stderr(line.as_bytes());
     }
     bars.is_some()
 }

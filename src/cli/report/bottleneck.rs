@@ -41,7 +41,7 @@ fn skew(job: &Job) -> Option<String> {
     let took: f64 = tasks(job, Phase::Reduce)
         .filter(|task| task.task == largest.partition)
         .map(|task| task.seconds)
-        .sum();
+        .fold(0.0, f64::max);
     if largest.records * others <= 3 * (total - largest.records) || took < job.seconds / 4.0 {
         return None;
     }
@@ -119,6 +119,7 @@ mod tests {
         let task = |(task, &seconds)| Task {
             phase,
             task,
+            range: 0,
             attempt: 0,
             state: State::Succeeded,
             start: 0.0,

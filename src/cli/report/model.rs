@@ -70,6 +70,8 @@ pub struct Task {
     #[serde(serialize_with = "by_name")]
     pub phase: Phase,
     pub task: usize,
+    /// Zero, unless it is a further range that was cut from the task.
+    pub range: u32,
     pub attempt: u32,
     pub state: State,
     pub start: f64,

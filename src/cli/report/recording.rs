@@ -106,6 +106,13 @@ impl Recording {
         });
         let mut job = Job { stages: stages.collect(), stderr: self.stderr.into(), ..self.job };
         job.partitions.sort_by_key(|partition| partition.partition);
+        job.partitions.dedup_by(|range, first| {
+            let is_same = range.partition == first.partition;
+            if is_same {
+                (first.records, first.bytes) = (first.records + range.records, first.bytes + range.bytes);
+            }
+            is_same
+        });
         job.bottleneck = bottleneck(&job);
         job
     }
@@ -115,7 +122,8 @@ impl Recording {
         self.job.tasks.push(Task {
             phase: attempt.phase,
             task: attempt.task,
-            attempt: attempt.number,
+            range: attempt.range(),
+            attempt: attempt.earlier(),
             state: State::Stopped,
             start: now,
             seconds: 0.0,

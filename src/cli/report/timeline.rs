@@ -99,6 +99,7 @@ mod tests {
         let task = |task: usize| Task {
             phase: Phase::Map,
             task,
+            range: 0,
             attempt: 0,
             state: if task == 5000 { State::Failed } else { State::Succeeded },
             start: (task / 4) as f64,

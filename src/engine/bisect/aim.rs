@@ -78,9 +78,9 @@ mod tests {
             (0..=LINES).scan(0, |sum, _| Some(std::mem::replace(sum, *sum + random.u64(1..12)))).collect();
         for bad in [0, 1, 9, 4321, 250_000, 499_999, 500_000, 777_777, LINES - 1] {
             assert!(cost(bad, &|line| line).0 <= 7, "{bad}");
-            let stages: [&dyn Fn(u64) -> u64; 4] =
+            let env: [&dyn Fn(u64) -> u64; 4] =
                 [&|line| words[line as usize], &|_| 0, &|line| line / 1000, &|line| line * line];
-            for printed in stages {
+            for printed in env {
                 let (runs, read) = cost(bad, printed);
                 assert!(runs <= 28 && read <= 4 * LINES, "{bad}: {runs} runs read {read} lines");
             }

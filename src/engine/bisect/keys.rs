@@ -4,7 +4,10 @@ use std::io;
 
 use memchr::memmem;
 
-use super::{Evidence, Finding, Naming, Recorder, Search, explain};
+use super::evidence::{Evidence, Recorder};
+use super::explain::explain;
+use super::search::{Finding, Search};
+use super::verdict::Naming;
 use crate::engine::task::Task;
 use crate::format::record::RecordSink;
 use crate::job::{Chain, Decoding, Partitioner, Settings};
@@ -16,13 +19,13 @@ use crate::stage::{Feed, StageEnv};
 const FEW_RECORDS: u64 = 20;
 
 /// Explains `error`, which came of running `chain` on the sorted records that `feed` gives.
-pub fn by_key(task: &Task<'_>, stages: &StageEnv<'_>, chain: &Chain, error: Error, feed: Feed<'_>) -> Error {
+pub fn by_key(task: &Task<'_>, env: &StageEnv<'_>, chain: &Chain, error: Error, feed: Feed<'_>) -> Error {
     explain(task, chain, "key", error, |failure| {
         let separator = field_separator(&task.job.settings);
         let mut grouper = Grouper { recorder: Recorder::new()?, separator, group: None };
         feed(&mut grouper)?;
         let groups = grouper.recorder.finish(task.job.map_output_schema())?;
-        let search = Search::new(task, stages, chain, &groups, failure)?;
+        let search = Search::new(task, env, chain, &groups, failure)?;
         let finding = search.first()?;
         if let Finding::Unit { input, failure, .. } = &finding
             && input.len() == 1
@@ -44,7 +47,7 @@ fn within_group(outer: &Search<'_>, records: &Evidence, failure: &StageFailure) 
     if records.units <= FEW_RECORDS && key(0)? == key(records.units - 1)? {
         return Ok(None);
     }
-    let mut search = Search::new(outer.task, outer.stages, outer.chain, records, failure)?;
+    let mut search = Search::new(outer.task, outer.env, outer.chain, records, failure)?;
     let finding = search.first()?;
     search.all_samples_fail = false;
     matches!(finding, Finding::Unit { .. } | Finding::Together { .. })

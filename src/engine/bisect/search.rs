@@ -3,18 +3,17 @@
 use std::fs;
 use std::io;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
 
-use super::Evidence;
 use super::aim::Aim;
+use super::evidence::Evidence;
 use crate::engine::task::Task;
 use crate::format::lines::Lines;
 use crate::format::record::RecordSink;
 use crate::job::Chain;
 use crate::messages::error::{Ending, Error, Result, StageFailure};
 use crate::stage::StageEnv;
-use crate::storage::{Location, remove_all};
+use crate::storage::remove_all;
 
 /// A culprit must fail this often in a row, so that a stage that fails at random seldom frames one.
 const CONFIRMATIONS: usize = 3;
@@ -41,7 +40,7 @@ pub enum Finding {
 
 pub struct Search<'a> {
     pub(super) task: &'a Task<'a>,
-    pub(super) stages: &'a StageEnv<'a>,
+    pub(super) env: &'a StageEnv<'a>,
     pub(super) chain: &'a Chain,
     pub(super) evidence: &'a Evidence,
     pub(super) original: &'a StageFailure,
@@ -58,14 +57,14 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     pub fn new(
         task: &'a Task<'a>,
-        stages: &'a StageEnv<'a>,
+        env: &'a StageEnv<'a>,
         chain: &'a Chain,
         evidence: &'a Evidence,
         original: &'a StageFailure,
     ) -> Result<Self> {
         let mut search = Self {
             task,
-            stages,
+            env,
             chain,
             evidence,
             original,
@@ -192,13 +191,13 @@ impl<'a> Search<'a> {
 
     /// Runs the chain on `input`, and leaves no trace of it.
     fn run_into(&self, input: &[Range<u64>], output: &mut Count) -> Result<Option<StageFailure>> {
-        let side_files = self.task.folder.with_extension("probe");
+        let side_files = self.task.side_folder.with_extension("probe");
         fs::create_dir_all(&side_files)?;
-        let tally = Mutex::default();
-        let mut stages = self.stages.quiet(&tally);
-        stages.export([("mapreduce.task.output.dir", Location::local(&side_files).uri().as_bytes())]);
+        let stats = Mutex::default();
+        let mut env = self.env.quiet(&stats);
+        env.set_side_folder(&side_files);
         let evidence = self.evidence;
-        let ran = stages.run(self.chain, evidence.schema, &mut |sink| evidence.replay(input, sink), output);
+        let ran = env.run(self.chain, evidence.schema, &mut |sink| evidence.replay(input, sink), output);
         let _ = remove_all(&side_files);
         match ran {
             Ok(_) => Ok(None),

@@ -67,7 +67,7 @@ impl Search<'_> {
         let evidence = self.evidence;
         let overflow = format!("_bisect-{}.in", self.task.attempt.id(&self.task.job.events.label.id));
         let mut feed = |sink: &mut dyn RecordSink| evidence.replay(input, sink);
-        match self.stages.replay(self.chain, &failure.stage, evidence.schema, &mut feed, &overflow) {
+        match self.env.replay(self.chain, &failure.stage, evidence.schema, &mut feed, &overflow) {
             Ok(Some(replay)) => {
                 diagnosis.saved_input = replay.saved.map(|file| file.display().to_string());
                 diagnosis.reproduction = Some(replay.command);

@@ -1,36 +1,38 @@
 //! `-outputByKey`: each record's value goes under a folder named after its key.
 
 use std::collections::HashMap;
-use std::fs;
+
 use std::io;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
-use super::Destination;
+use super::part_files::PartFiles;
 use crate::format::kind::{Kind, Schema};
 use crate::format::output::{OutputFormat, PartWriter};
 use crate::format::record::RecordSink;
-use crate::messages::error::{Context, Result};
+use crate::messages::error::Result;
 
 /// Values are gathered up to this size, so that keys in any order need one open file and few calls.
 const GATHERED_BYTES: usize = 8 << 20;
 const LONGEST_NAME: usize = 200;
 
-pub struct ByKey<'a> {
-    destination: &'a Destination<'a>,
+pub struct ByKey {
+    files: PartFiles,
     schema: Schema,
     bytes: Vec<u8>,
     /// Each gathered key's number, and the values under each number.
     numbers: foldhash::HashMap<Vec<u8>, usize>,
     values: Vec<Vec<Range<usize>>>,
     size: usize,
+
     /// The file of the key that came last stays open, since sorted keys go on where they stopped.
     open: Option<(Vec<u8>, Box<dyn PartWriter>)>,
 }
 
-impl<'a> ByKey<'a> {
-    pub fn new(destination: &'a Destination<'a>, schema: Schema) -> Self {
+impl ByKey {
+    pub fn new(files: PartFiles, schema: Schema) -> Self {
         Self {
-            destination,
+            files,
             schema,
             bytes: Vec::new(),
             numbers: HashMap::default(),
@@ -63,31 +65,31 @@ impl<'a> ByKey<'a> {
     }
 
     fn writer(&self, key: &[u8]) -> Result<Box<dyn PartWriter>> {
-        let Destination { settings, folder, threads, .. } = *self.destination;
-        let folder = folder.join(folder_name(self.schema.key.for_text_stage(key, &mut Vec::new())?));
-        fs::create_dir_all(&folder).context(|| format!("cannot make {}", folder.display()))?;
-        let first = folder.join(self.destination.name(None));
+        let (files, settings) = (&self.files, &self.files.settings);
+        let folder = PathBuf::from(folder_name(self.schema.key.for_text_stage(key, &mut Vec::new())?));
+        let is_there = |name: &Path| files.folder.join(name).try_exists();
+        let mut name = folder.join(files.name(None));
         // Only plain text can be reopened; anything else goes on in a new file.
-        let can_append =
-            matches!(settings.output_format, OutputFormat::Text { .. }) && settings.output_codec.is_none();
-        let continuations = (1..).map(|number| folder.join(self.destination.name(Some(number))));
-        let file = match first.exists() {
-            true if !can_append => self
-                .destination
-                .open(&continuations.into_iter().find(|path| !path.exists()).unwrap_or(first), false),
-            exists => self.destination.open(&first, exists),
-        };
-        let schema = Schema { key: Kind::Null, ..self.schema };
-        Ok(settings.output_format.writer(Box::new(file?), schema, settings.output_codec, threads)?)
-    }
-
-    pub fn finish(mut self) -> Result<()> {
-        self.write_gathered()?;
-        Ok(self.open.map_or(Ok(()), |(_, writer)| writer.finish())?)
+        let append = is_there(&name)?
+            && matches!(settings.output_format, OutputFormat::Text { .. })
+            && settings.output_codec.is_none();
+        let mut continuation = 0;
+        while !append && is_there(&name)? {
+            continuation += 1;
+            name = folder.join(files.name(Some(continuation)));
+        }
+        files.writer(files.open(&name, append)?, Schema { key: Kind::Null, ..self.schema })
     }
 }
 
-impl RecordSink for ByKey<'_> {
+impl PartWriter for ByKey {
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.write_gathered()?;
+        self.open.map_or(Ok(()), |(_, writer)| writer.finish())
+    }
+}
+
+impl RecordSink for ByKey {
     fn record(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
         let number = self.numbers.get(key).copied().unwrap_or_else(|| {
             self.numbers.insert(key.into(), self.values.len());

@@ -1,25 +1,25 @@
 //! The output while it is being made, and the step that makes it appear.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::overwrite;
-use super::part::is_part;
-use super::publish::{STAGED, publish};
-use crate::job::Inputs;
-use crate::job::Settings;
+use super::part_files::{Extent, Written, is_part};
+use super::publish::{STAGED, SUCCESS, check_replaceable, publish, sync};
+use crate::job::{Inputs, Settings};
 use crate::messages::error::{Context, Error, Result};
 use crate::storage::remote::Upload;
-use crate::storage::{Claim, Location, OwnedDir, Stores};
+use crate::storage::{Claim, Location, OwnedDir, Stores, if_present, remove_all, walk};
 use crate::sys::sync::lock;
 
 /// A killed job's folder stays locked while it is being removed.
 const WAIT_FOR_CLAIM: Duration = Duration::from_secs(2);
-/// Map tasks leave `_skipped.NUMBER`, and the output gets them as one file.
+/// The output's file of the lines that `-skipBad` left out.
 pub const SKIPPED_FILE: &str = "_skipped";
 
 enum Target {
@@ -35,9 +35,18 @@ pub struct Staging {
     /// The output as the user wrote it.
     shown: String,
     dir: OwnedDir,
-    /// The name of each accepted file, with a digest if it is a side file that another task may write too.
-    accepted: Mutex<HashMap<PathBuf, Option<blake3::Hash>>>,
-    skipped: Mutex<BTreeSet<PathBuf>>,
+    settings: Arc<Settings>,
+    accepted: Mutex<Accepted>,
+}
+
+#[derive(Default)]
+struct Accepted {
+    /// A hash of each name, since `-outputByKey` may make millions.
+    names: HashSet<u64>,
+    hasher: RandomState,
+    /// Of each side file, which another task may write too.
+    digests: HashMap<PathBuf, blake3::Hash>,
+    extent: Extent,
 }
 
 impl Staging {
@@ -64,7 +73,7 @@ impl Staging {
         }
     }
 
-    pub fn begin(settings: &Settings, stores: &Stores) -> Result<Self> {
+    pub fn begin(settings: Arc<Settings>, stores: &Stores) -> Result<Self> {
         let shown = settings.output.as_ref().map_or_else(String::new, |output| settings.paths.show(output));
         let action = || format!("cannot write the output {shown}");
         let overwrite = settings.job.overwrite;
@@ -78,14 +87,16 @@ impl Staging {
             Some(Location::Local(path)) => {
                 let path = resolve(Path::new(path)).context(action)?;
                 let dir = claim(&path).context(action)?;
-                if !overwrite && path.symlink_metadata().is_ok() {
-                    return Err(exists(&shown));
-                }
                 fs::create_dir(dir.path().join(STAGED)).context(action)?;
+                match if_present(path.symlink_metadata()).context(action)? {
+                    Some(_) if overwrite => check_replaceable(&path, &dir).context(action)?,
+                    Some(_) => return Err(exists(&shown)),
+                    None => {}
+                }
                 (Target::Local(path), dir)
             }
         };
-        Ok(Self { target, shown, dir, accepted: Mutex::default(), skipped: Mutex::default() })
+        Ok(Self { target, shown, dir, settings, accepted: Mutex::default() })
     }
 
     /// Where attempts may make their folders. It is on the same file system as a local output.
@@ -93,44 +104,100 @@ impl Staging {
         self.dir.path()
     }
 
-    /// Moves the files of an attempt that succeeded into the output, and removes its folder.
-    pub fn accept(&self, folder: &Path) -> Result<()> {
-        self.accept_tree(folder, Path::new("")).context(|| format!("cannot write the output {}", self.shown))
+    fn action(&self) -> String {
+        format!("cannot write the output {}", self.shown)
     }
 
-    fn accept_tree(&self, folder: &Path, inner: &Path) -> io::Result<()> {
-        for entry in fs::read_dir(folder)? {
+    /// Moves a part's files into the output, if they are all there as their writer reports them.
+    pub fn accept_part(&self, Written { folder, extent }: &Written) -> Result<()> {
+        if extent.files == 0 {
+            return Ok(());
+        }
+        let found = self.accept_folder(folder.as_ref()).context(|| self.action())?;
+        if found != *extent {
+            return Err(Error::Failed(format!(
+                "{}: a task wrote {extent}, but there are now {found}",
+                self.action()
+            )));
+        }
+        Ok(())
+    }
+
+    /// Moves what a task's stages wrote into the output, and removes their folder.
+    pub fn accept_side_files(&self, folder: &Path) -> Result<()> {
+        self.accept_folder(folder).map(drop).context(|| self.action())
+    }
+
+    /// Joins the tasks' files of skipped lines.
+    pub fn accept_skipped<'a>(&self, pieces: impl ExactSizeIterator<Item = &'a Path>) -> Result<()> {
+        if pieces.len() == 0 {
+            return Ok(());
+        }
+        let path = self.dir.path().join(SKIPPED_FILE);
+        let join = || {
+            let mut joined = File::create(&path)?;
+            for piece in pieces {
+                io::copy(&mut File::open(piece)?, &mut joined)?;
+            }
+            self.accept_file(&path, Path::new(SKIPPED_FILE), joined.metadata()?.len())
+        };
+        join().context(|| self.action())
+    }
+
+    fn accept_folder(&self, folder: &Path) -> io::Result<Extent> {
+        let mut found = Extent::default();
+        // A link may lead to a neighbour, so all are replaced by copies before anything moves.
+        for entry in walk(folder) {
             let entry = entry?;
-            let name = inner.join(entry.file_name());
-            if entry.file_type()?.is_dir() {
-                self.accept_tree(&entry.path(), &name)?;
-            } else if name.with_extension("") == Path::new(SKIPPED_FILE) && name.extension().is_some() {
-                let piece = self.dir.path().join(name);
-                move_file(&entry.path(), &piece)?;
-                lock(&self.skipped).insert(piece);
-            } else {
-                self.accept_file(&entry.path(), &name)?;
+            if !entry.file_type().is_file() && !entry.file_type().is_dir() {
+                replace_link(entry.path())
+                    .map_err(|error| refusal(Path::new(entry.file_name()), &error.to_string()))?;
             }
         }
-        fs::remove_dir(folder)
+        for entry in walk(folder) {
+            let entry = entry?;
+            if entry.file_type().is_file() {
+                let (name, length) =
+                    (entry.path().strip_prefix(folder).unwrap_or(entry.path()), entry.metadata()?.len());
+                self.accept_file(entry.path(), name, length)?;
+                found.add_file(length);
+            }
+        }
+        remove_all(folder).map(|()| found)
     }
 
-    fn accept_file(&self, file: &Path, name: &Path) -> io::Result<()> {
-        let is_part = is_part(name);
-        let digest = if is_part {
+    fn accept_file(&self, file: &Path, name: &Path, length: u64) -> io::Result<()> {
+        if name == Path::new(SUCCESS) && self.settings.marks_success {
+            return if length == 0 {
+                Ok(())
+            } else {
+                Err(refusal(name, "that name is the job's own mark of success"))
+            };
+        }
+        let digest = if is_part(name) {
             None
         } else {
             Some(blake3::Hasher::new().update_reader(File::open(file)?)?.finalize())
         };
-        match lock(&self.accepted).insert(name.into(), digest) {
-            None => {}
-            Some(earlier) if earlier == digest && !is_part => return fs::remove_file(file),
-            Some(_) => {
-                let cause =
-                    "two tasks wrote different files of this name; put $mapreduce_task_partition in it";
-                return Err(Error::refused(format!("{}: {cause}", name.display())).into());
+        let mut accepted = lock(&self.accepted);
+        let hash = accepted.hasher.hash_one(name);
+        if !accepted.names.insert(hash) {
+            if digest.is_some() && accepted.digests.get(name) == digest.as_ref() {
+                return Ok(());
             }
+            let variable = if self.settings.is_cut_by_request() {
+                "$mapreduce_task_attempt_id"
+            } else {
+                "$mapreduce_task_partition"
+            };
+            return Err(refusal(
+                name,
+                &format!("two tasks wrote different files of this name; put {variable} in it"),
+            ));
         }
+        accepted.digests.extend(digest.map(|digest| (name.into(), digest)));
+        accepted.extent.add_file(length);
+        drop(accepted);
         match &self.target {
             Target::Stdout => Err(Error::refused(format!(
                 "a stage wrote the side file {}, which needs -output",
@@ -138,7 +205,9 @@ impl Staging {
             ))
             .into()),
             Target::Remote(upload) => {
-                upload.add(&name.to_string_lossy(), file).and_then(|()| fs::remove_file(file))
+                let name =
+                    name.to_str().ok_or_else(|| refusal(name, "a store takes only names that are UTF-8"))?;
+                upload.add(name, file).and_then(|()| fs::remove_file(file))
             }
             Target::Local(_) => {
                 let staged = self.dir.path().join(STAGED).join(name);
@@ -150,23 +219,11 @@ impl Staging {
         }
     }
 
-    fn join_skipped(&self) -> io::Result<()> {
-        let pieces = lock(&self.skipped);
-        if pieces.is_empty() {
-            return Ok(());
-        }
-        let path = self.dir.path().join(SKIPPED_FILE);
-        let mut joined = File::create(&path)?;
-        pieces.iter().try_for_each(|piece| io::copy(&mut File::open(piece)?, &mut joined).map(drop))?;
-        self.accept_file(&path, Path::new(SKIPPED_FILE))
-    }
-
-    pub fn commit(self, settings: &Settings) -> Result<()> {
-        self.join_skipped().context(|| format!("cannot write {}/{SKIPPED_FILE}", self.shown))?;
+    pub fn commit(self) -> Result<()> {
         let published = match self.target {
             Target::Stdout => Ok(()),
-            Target::Remote(upload) => upload.commit(settings.marks_success),
-            Target::Local(path) => publish(&self.dir, &path, settings),
+            Target::Remote(upload) => upload.commit(self.settings.marks_success),
+            Target::Local(path) => publish(&self.dir, &path, &self.settings, lock(&self.accepted).extent),
         };
         match published {
             Err(error)
@@ -183,6 +240,20 @@ impl Staging {
             other => other.context(|| format!("cannot publish the output {}", self.shown)),
         }
     }
+}
+
+fn refusal(side_file: &Path, cause: &str) -> io::Error {
+    Error::refused(format!("{}: {cause}", side_file.display())).into()
+}
+
+/// What a link leads to may be gone once the job is.
+fn replace_link(link: &Path) -> io::Result<()> {
+    let target = link.canonicalize()?;
+    if !target.metadata()?.is_file() {
+        return Err(io::Error::other("a side file must be a plain file, or a link to one"));
+    }
+    fs::remove_file(link)?;
+    fs::copy(target, link).map(drop)
 }
 
 fn move_file(from: &Path, to: &Path) -> io::Result<()> {
@@ -207,10 +278,17 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
         if let Some(file) = parent.ancestors().find(|step| step.is_file()) {
             return Err(io::Error::other(format!("{} is a file, not a folder", file.display())));
         }
+        let new_folders: Vec<_> = parent.ancestors().take_while(|step| !step.exists()).collect();
         fs::create_dir_all(parent)?;
+        // The output is flushed with its own folder only.
+        new_folders.iter().filter_map(|folder| folder.parent()).try_for_each(sync)?;
         // Through `missing/..`, making the parents can reveal a folder that was never checked.
         let real = parent.canonicalize()?.join(name);
-        if real.symlink_metadata().is_ok() { Err(io::ErrorKind::AlreadyExists.into()) } else { Ok(real) }
+        if if_present(real.symlink_metadata())?.is_some() {
+            Err(io::ErrorKind::AlreadyExists.into())
+        } else {
+            Ok(real)
+        }
     })
 }
 

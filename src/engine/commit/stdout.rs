@@ -1,17 +1,16 @@
-//! Printing the parts of tasks that run at once, in the order of the tasks.
+//! Printing the parts of tasks that run at once, in the order of the parts.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
-use std::sync::{Condvar, Mutex, Once, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, Once};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use tokio_util::sync::CancellationToken;
 
-use super::part::is_part;
+use super::part_files::{PartId, is_part};
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Emitter, Event};
 use crate::storage::anonymous_file;
@@ -20,12 +19,17 @@ use crate::sys::sync::lock;
 
 pub struct OrderedStdout {
     stdout: File,
-    /// The task whose turn it is.
-    turn: Mutex<usize>,
-    turn_passed: Condvar,
+    turn: Mutex<Turn>,
     cancel: CancellationToken,
     events: Emitter,
     announced: Once,
+}
+
+#[derive(Default)]
+struct Turn {
+    part: usize,
+    /// Its first range has succeeded, so nothing that is printed of it can come again.
+    is_settled: bool,
 }
 
 impl OrderedStdout {
@@ -36,22 +40,20 @@ impl OrderedStdout {
         // Opened anew, a pipe can be non-blocking for us alone, so that a stalled reader cannot hold up Ctrl-C.
         let is_pipe = stdout.metadata()?.file_type().is_fifo();
         let stdout = is_pipe.then(sys::reopen_stdout).flatten().unwrap_or(stdout);
-        Ok(Self {
-            stdout,
-            turn: Mutex::new(0),
-            turn_passed: Condvar::new(),
-            cancel,
-            events,
-            announced: Once::new(),
-        })
+        Ok(Self { stdout, turn: Mutex::default(), cancel, events, announced: Once::new() })
     }
 
-    /// With `hold`, nothing is printed before `finish`, because the attempt may be retried.
-    pub fn part(&self, task: usize, hold: bool) -> StdoutPart<'_> {
-        StdoutPart { order: self, task, hold, waiting: None }
+    /// With `hold`, nothing is printed before [`Self::settle`], because the attempt may be retried.
+    pub(super) fn part(self: &Arc<Self>, id: PartId, hold: bool) -> StdoutPart {
+        StdoutPart { order: self.clone(), id, hold, waiting: Arc::default() }
     }
 
-    /// Prints and removes the parts that a cluster left in `folder`. The caller keeps folders in order.
+    /// Says that the part whose turn it is will not be begun again.
+    pub fn settle(&self) {
+        lock(&self.turn).is_settled = true;
+    }
+
+    /// Prints and removes the parts that Hadoop left in `folder`.
     pub fn print_parts(&self, folder: &Path) -> Result<()> {
         let mut files =
             fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
@@ -96,57 +98,47 @@ impl OrderedStdout {
         }
         Ok(())
     }
-
-    fn wait_for_turn(&self, task: usize) -> Result<()> {
-        let mut turn = lock(&self.turn);
-        while *turn != task {
-            if self.cancel.is_cancelled() {
-                return Err(Error::Cancelled);
-            }
-            turn = self
-                .turn_passed
-                .wait_timeout(turn, Duration::from_millis(20))
-                .unwrap_or_else(PoisonError::into_inner)
-                .0;
-        }
-        Ok(())
-    }
 }
 
-/// Writes straight through once it is the task's turn, and to a temporary file until then.
-pub struct StdoutPart<'a> {
-    order: &'a OrderedStdout,
-    task: usize,
+/// Writes straight through once it is the part's turn, and to a temporary file until then.
+#[derive(Clone)]
+pub struct StdoutPart {
+    order: Arc<OrderedStdout>,
+    id: PartId,
     hold: bool,
-    waiting: Option<File>,
+    waiting: Arc<Mutex<Option<File>>>,
 }
 
-impl StdoutPart<'_> {
-    fn print_waiting(&mut self) -> Result<()> {
-        let Some(mut file) = self.waiting.take() else { return Ok(()) };
+impl StdoutPart {
+    fn print_waiting(&self) -> Result<()> {
+        let Some(mut file) = lock(&self.waiting).take() else { return Ok(()) };
         file.rewind()?;
         self.order.print(&mut file)
     }
 
-    /// Waits for the earlier tasks, prints the rest, and lets the next task print.
-    pub fn finish(mut self) -> Result<()> {
-        self.order.wait_for_turn(self.task)?;
+    fn may_print(&self) -> bool {
+        let turn = lock(&self.order.turn);
+        turn.part == self.id.0 && (turn.is_settled || !self.hold)
+    }
+
+    /// In its turn: prints the rest, and lets the next part print.
+    pub fn finish(self) -> Result<()> {
         self.print_waiting()?;
-        *lock(&self.order.turn) += 1;
-        self.order.turn_passed.notify_all();
+        *lock(&self.order.turn) = Turn { part: self.id.0 + 1, is_settled: false };
         Ok(())
     }
 }
 
-impl Write for StdoutPart<'_> {
+impl Write for StdoutPart {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if !self.hold && *lock(&self.order.turn) == self.task {
+        if self.may_print() {
             self.print_waiting()?;
             self.order.write(bytes)?;
         } else {
-            let file = self.waiting.take().map_or_else(anonymous_file, Ok)?;
+            let mut waiting = lock(&self.waiting);
+            let file = waiting.take().map_or_else(anonymous_file, Ok)?;
             let action = || format!("cannot keep output in {}", std::env::temp_dir().display());
-            self.waiting.insert(file).write_all(bytes).context(action)?;
+            waiting.insert(file).write_all(bytes).context(action)?;
         }
         Ok(bytes.len())
     }

@@ -18,7 +18,7 @@ use crate::stage::StageEnv;
 
 pub fn run(
     task: &Task<'_>,
-    stages: &StageEnv<'_>,
+    env: &StageEnv<'_>,
     chain: &Chain,
     buffer: &SortBuffer,
     sink: PartSink<'_>,
@@ -43,14 +43,14 @@ pub fn run(
     };
     let schema = task.job.map_output_schema();
     let records = match KeyKeeper::cuts(&task.job.settings.map.decoding, chain) {
-        None => stages.run(chain, schema, &mut feed, sink),
+        None => env.run(chain, schema, &mut feed, sink),
         Some((usual, joined_by)) => {
             let whole_lines = Chain { decoding: Decoding::Keys(Kind::Text), ..chain.clone() };
             let keys = buffer.records().map(|record| record.key()).collect();
-            stages.run(&whole_lines, schema, &mut feed, &mut KeyKeeper { keys, usual, joined_by, sink })
+            env.run(&whole_lines, schema, &mut feed, &mut KeyKeeper { keys, usual, joined_by, sink })
         }
     }
-    .map_err(|error| bisect::by_key(task, stages, chain, error, &mut feed))?;
+    .map_err(|error| bisect::by_key(task, env, chain, error, &mut feed))?;
     task.count("Combine output records", records);
     Ok(records)
 }

@@ -2,23 +2,32 @@
 
 use std::sync::Mutex;
 
-use super::feed::{self, read_piece};
+use super::feed::{self, ReadTally};
 use crate::engine::bisect::{self, Evidence, Naming, Recorder, Search};
+use crate::engine::context::JobContext;
 use crate::engine::plan::{Piece, Split};
 use crate::engine::task::Task;
 use crate::format::input::InputFormat;
 use crate::format::kind::Kind;
 use crate::format::record::Discard;
+use crate::format::record::RecordSink;
 use crate::messages::error::{Error, Result};
 use crate::messages::show;
 use crate::stage::StageEnv;
 
-/// Explains the failure of the mapper of `split`.
-pub fn explain(task: &Task<'_>, split: &Split, stages: &StageEnv<'_>, error: Error) -> Error {
-    let chain = &task.job.settings.map;
+/// Explains the failure of the mapper of the task's split `index`.
+pub fn explain(task: &Task<'_>, index: usize, env: &StageEnv<'_>, mut error: Error) -> Error {
+    let split = task.work().splits()[index].clone();
+    let (chain, split) = (&task.job.settings.map, &split);
+    if let Error::Stage(failure) = &mut error
+        && failure.input == env.input
+    {
+        // It may have been cut since the mapper started.
+        failure.input = split.show(&task.job.settings.paths);
+    }
     bisect::explain(task, chain, "line", error, |failure| {
-        let lines = SplitLines::read(task, split, stages)?;
-        let search = Search::new(task, stages, chain, &lines.evidence, failure)?;
+        let lines = SplitLines::read(task, split, env)?;
+        let search = Search::new(task, env, chain, &lines.evidence, failure)?;
         search.verdict(
             "-bisect",
             &search.first()?,
@@ -30,37 +39,35 @@ pub fn explain(task: &Task<'_>, split: &Split, stages: &StageEnv<'_>, error: Err
 pub struct SplitLines<'a> {
     task: &'a Task<'a>,
     split: &'a Split,
-    stages: &'a StageEnv<'a>,
+    env: &'a StageEnv<'a>,
     /// How many records each piece has.
     counts: Vec<u64>,
     pub evidence: Evidence,
 }
 
 impl<'a> SplitLines<'a> {
-    pub fn read(task: &'a Task<'a>, split: &'a Split, stages: &'a StageEnv<'a>) -> Result<Self> {
-        let (job, tally) = (task.job, Mutex::default());
+    pub fn read(task: &'a Task<'a>, split: &'a Split, env: &'a StageEnv<'a>) -> Result<Self> {
+        let (job, stats) = (task.job, Mutex::default());
         let mut recorder = Recorder::new()?;
-        let counts =
-            split.pieces.iter().map(|piece| read_piece(job, piece, &stages.quiet(&tally), &mut recorder));
+        let counts = split.pieces.iter().map(|piece| count(job, piece, &env.quiet(&stats), &mut recorder));
         let counts = counts.collect::<Result<_>>()?;
-        Ok(Self { task, split, stages, counts, evidence: recorder.finish(feed::schema(job, split)?)? })
+        Ok(Self { task, split, env, counts, evidence: recorder.finish(feed::schema(job, split)?)? })
     }
 
     /// `FILE:LINE: TEXT`.
     pub fn describe(&self, line: u64) -> Result<String> {
-        let (job, tally) = (self.task.job, Mutex::default());
-        let mut within = line;
-        let mut pieces = self.split.pieces.iter().zip(&self.counts);
-        let holder =
-            pieces.find(|(_, count)| within.checked_sub(**count).map(|rest| within = rest).is_none());
-        let Some((Piece { file, range }, _)) = holder else { return Ok(String::new()) };
-        let before = match range.start {
-            0 => 0,
-            start => {
-                let earlier = Piece { file: file.clone(), range: 0..start };
-                read_piece(job, &earlier, &self.stages.quiet(&tally), &mut Discard)?
-            }
-        };
+        let (job, stats) = (self.task.job, Mutex::default());
+        let (mut index, mut within) = (0, line);
+        while index + 1 < self.counts.len() && within >= self.counts[index] {
+            within -= self.counts[index];
+            index += 1;
+        }
+        let piece = &self.split.pieces[index];
+        let (file, mut before) = (&piece.file, piece.records.start);
+        if piece.range.start > 0 {
+            before +=
+                count(job, &piece.with_range(0..piece.range.start), &self.env.quiet(&stats), &mut Discard)?;
+        }
         let reader = &job.settings.reader;
         let (file, number) = (file.show(&job.settings.paths), reader.skip_header + before + within + 1);
         let text = show::line(&self.text(line)?);
@@ -92,4 +99,10 @@ impl<'a> SplitLines<'a> {
         }
         Ok(text)
     }
+}
+
+/// Passes on the records of `piece`, and returns how many there were.
+fn count(job: &JobContext, piece: &Piece, env: &StageEnv<'_>, sink: &mut dyn RecordSink) -> Result<u64> {
+    let mut tally = ReadTally::default();
+    feed::whole_piece(job, piece, env, sink, &mut tally).map(|()| tally.records)
 }

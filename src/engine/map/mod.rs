@@ -1,132 +1,135 @@
-//! Step 3: feeding splits to the mapper, and collecting what it prints.
+//! Feeding splits to the mapper, and collecting what it prints.
 
 mod combine;
 mod culprit;
 mod feed;
+mod paced;
 mod partition_program;
 mod partly;
 mod runs;
 mod skip;
+mod split_env;
 
-use std::os::unix::ffi::OsStrExt;
-use std::{fs, thread};
+use std::thread;
 
-pub use feed::read_piece;
 use runs::{RunMaker, sort_into};
 pub use skip::{check_skip_limit, check_some_input_is_left};
+use split_env::split_env;
 
-use crate::engine::bisect;
-use crate::engine::plan::Split;
-use crate::engine::shuffle::{Sample, SortBuffer};
-use crate::engine::task::{Task, TaskOutcome};
+use super::bisect;
+use super::commit::PartSink;
+use super::plan::Split;
+use super::share::Decoded;
+use super::shuffle::{Sample, SortBuffer};
+use super::task::Task;
+use super::work::MapOutput;
 use crate::format::record::RecordSink;
 use crate::job::Partitioner;
-use crate::messages::error::{Context, Result};
+use crate::messages::error::Result;
+use crate::messages::events::TaskReport;
 use crate::stage::StageEnv;
 
-pub fn run(task: &Task<'_>, splits: &[Split]) -> Result<TaskOutcome> {
+pub fn run(task: &Task<'_>, report: &mut TaskReport) -> Result<MapOutput> {
     let settings = &task.job.settings;
-    let ran = run_without(task, splits, &[]);
+    let ran = Mapping { task, bad: &[], input_bytes: &mut report.input_bytes }.run();
     let failure = ran.as_ref().err().and_then(|error| bisect::suspect(&settings.map, error));
-    match (failure, settings.job.skip_bad, splits) {
-        (Some(failure), Some(limit), [split]) if bisect::is_last_attempt(task) => {
-            run_without(task, splits, &skip::set_aside(task, split, failure, limit)?)
+    match failure.zip(settings.job.skip_bad) {
+        Some((failure, limit)) if bisect::is_last_attempt(task) => {
+            // Under `-skipBad` a task has only one split.
+            let split = task.work().splits()[0].clone();
+            let bad = skip::set_aside(task, &split, failure, limit)?;
+            report.input_bytes = 0;
+            Mapping { task, bad: &bad, input_bytes: &mut report.input_bytes }.run()
         }
         _ => ran,
     }
 }
 
-/// `bad` numbers the records to leave out. Under `-skipBad` a task has only one split.
-fn run_without(task: &Task<'_>, splits: &[Split], bad: &[u64]) -> Result<TaskOutcome> {
-    let mut outcome = match splits {
-        [split] if task.job.settings.reducers == 0 => write_part(task, split, bad)?,
-        [first, ..] => with_side_folder(task, || sort_output(task, splits, bad, &stages_for(task, first)))?,
-        [] => TaskOutcome::default(),
-    };
-    outcome.report.input_bytes = splits.iter().map(Split::length).sum();
-    Ok(outcome)
+/// One run of a task's splits.
+struct Mapping<'a> {
+    task: &'a Task<'a>,
+    /// The numbers of the records to leave out.
+    bad: &'a [u64],
+    input_bytes: &'a mut u64,
 }
 
-/// A mapper that writes no part may still write side files. An unused folder is not passed on.
-fn with_side_folder<T>(task: &Task<'_>, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    if task.job.settings.output.is_none() {
-        return work();
+impl Mapping<'_> {
+    fn run(mut self) -> Result<MapOutput> {
+        let task = self.task;
+        let share = task.work().share.clone();
+        let Some(share) = share else { return self.sort_output() };
+        let split = task.work().splits()[0].clone();
+        let env = split_env(task, &split);
+        task.write_part(&share, |part| self.map_split(0, &env, part))?;
+        Ok(MapOutput::default())
     }
-    fs::create_dir_all(&task.folder).context(|| format!("cannot make {}", task.folder.display()))?;
-    let done = work();
-    let _ = fs::remove_dir(&task.folder);
-    done
-}
 
-fn write_part(task: &Task<'_>, split: &Split, bad: &[u64]) -> Result<TaskOutcome> {
-    let stages = stages_for(task, split);
-    task.destination()
-        .write(task.job.map_output_schema(), |part| map_split(task, split, bad, &stages, part))?;
-    Ok(TaskOutcome::default())
-}
+    /// The splits after the one that is being read may be given away at any time.
+    fn split(&self, index: usize) -> Option<Split> {
+        self.task.work().splits().get(index).cloned()
+    }
 
-/// The combiner runs in `shared`, since its input may come from several splits.
-fn sort_output(task: &Task<'_>, splits: &[Split], bad: &[u64], shared: &StageEnv<'_>) -> Result<TaskOutcome> {
-    let settings = &task.job.settings;
-    let maker = RunMaker::new(task, shared);
-    let (runs, sample) = thread::scope(|scope| {
-        let mut pending = maker.pending(scope);
-        let mut flush = |full: &mut SortBuffer| pending.flush(full);
-        let mut sorter = maker.sorter(&mut flush);
-        sorter.sample =
-            matches!(settings.partitioner, Partitioner::Range).then(|| Sample::new(settings.reducers));
-        for split in splits {
-            let stages = stages_for(task, split);
-            sorter.settle()?;
-            sorter.sample.iter_mut().for_each(|sample| sample.start_split(split.index));
-            sort_into(task, &stages, &mut sorter, |sink| map_split(task, split, bad, &stages, sink))?;
+    fn sort_output(&mut self) -> Result<MapOutput> {
+        let (task, settings) = (self.task, &self.task.job.settings);
+        let first = task.work().splits()[0].clone();
+        // The combiner has surroundings of its own, since its input may come from several splits.
+        let combiner_env = split_env(task, &first);
+        let maker = RunMaker::new(task, &combiner_env);
+        let (runs, sample) = thread::scope(|scope| {
+            let mut pending = maker.pending(scope);
+            let mut flush = |full: &mut SortBuffer| pending.flush(full);
+            let mut sorter = maker.sorter(&mut flush);
+            if matches!(settings.partitioner, Partitioner::Range) {
+                sorter.sample = Some(Sample::new(settings.reducers, settings.combine.is_some()));
+            }
+            let mut index = 0;
+            while let Some(split) = self.split(index) {
+                let env = split_env(task, &split);
+                sort_into(task, &env, &mut sorter, |sink| self.map_split(index, &env, sink))?;
+                index += 1;
+            }
+            let (last, sample) = sorter.finish()?;
+            pending.finish(last).map(|runs| (runs, sample))
+        })?;
+        Ok(MapOutput { runs, sample, bare_key: maker.bare_key() })
+    }
+
+    /// Runs the mapper on one of the task's splits.
+    fn map_split(&mut self, index: usize, env: &StageEnv<'_>, sink: PartSink<'_>) -> Result<u64> {
+        let (task, job, bad) = (self.task, self.task.job, self.bad);
+        let split = task.work().splits()[index].clone();
+        let mut decoded = task.work().pacing.decoded.take();
+        // A range that was cut by an estimate may lie beyond the end.
+        if split.pieces[0].records.start > 0 {
+            let records =
+                decoded.map_or_else(|| Decoded::start(&job.reading, &job.budget, &split.pieces[0]), Ok)?;
+            if !records.has(split.pieces[0].records.start, env)? {
+                return Ok(0);
+            }
+            decoded = Some(records);
         }
-        let (last, sample) = sorter.finish()?;
-        pending.finish(last).map(|runs| (runs, sample))
-    })?;
-    Ok(TaskOutcome { runs, sample, bare_key: maker.bare_key(), ..TaskOutcome::default() })
-}
-
-/// Runs the mapper on one split.
-fn map_split(
-    task: &Task<'_>,
-    split: &Split,
-    bad: &[u64],
-    stages: &StageEnv<'_>,
-    sink: &mut (dyn RecordSink + Send),
-) -> Result<u64> {
-    let job = task.job;
-    let mut feed = |mapper: &mut dyn RecordSink| {
-        let mut mapper = skip::Without::new(bad, mapper);
-        let read = split.pieces.iter().map(|piece| read_piece(job, piece, stages, &mut mapper));
-        let records = read.sum::<Result<u64>>()?.saturating_sub(bad.len() as u64);
-        task.count("Map input records", records);
+        let mut read = feed::ReadTally::default();
+        let mut feed = |mapper: &mut dyn RecordSink| {
+            // The lines to leave out have been counted, so that run is not cut.
+            match task.pacer(env).filter(|_| bad.is_empty()) {
+                Some(pacer) => paced::feed(task, index, pacer, decoded.take(), env, mapper, &mut read)?,
+                None => feed::whole(job, &split, env, &mut skip::Without::new(bad, mapper), &mut read)?,
+            }
+            Ok(read.records.saturating_sub(bad.len() as u64))
+        };
+        let ran = env.run(&job.settings.map, feed::schema(job, &split)?, &mut feed, sink);
+        // A stage may read from the file's own pages, so this waits until it has ended.
+        read.check_unchanged(job)?;
+        let records = match job.settings.job.skip_bad {
+            Some(_) => ran?,
+            None => ran.map_err(|error| culprit::explain(task, index, env, error))?,
+        };
+        if split.id().0 == 0 {
+            env.warn_of_operators(&job.settings.map);
+        }
+        task.count("Map input records", read.records.saturating_sub(bad.len() as u64));
+        task.count("Map output records", records);
+        *self.input_bytes += read.stored_bytes;
         Ok(records)
-    };
-    let ran = stages.run(&job.settings.map, feed::schema(job, split)?, &mut feed, sink);
-    let records = match job.settings.job.skip_bad {
-        Some(_) => ran?,
-        None => ran.map_err(|error| culprit::explain(task, split, stages, error))?,
-    };
-    if split.index == 0 {
-        stages.warn_of_operators(&job.settings.map);
     }
-    task.count("Map output records", records);
-    Ok(records)
-}
-
-pub fn stages_for<'a>(task: &'a Task<'_>, split: &Split) -> StageEnv<'a> {
-    let mut stages = task.stages(split.index, split.show(&task.job.settings.paths));
-    if let Some(piece) = split.pieces.first() {
-        stages.export([
-            ("mapreduce.map.input.start", piece.range.start.to_string().as_bytes()),
-            ("mapreduce.map.input.length", split.length().to_string().as_bytes()),
-        ]);
-    }
-    // As in Hadoop, a split of several files names none.
-    if let [piece] = &split.pieces[..] {
-        let name = piece.file.name().map_or_else(|| "stdin".into(), |name| task.job.settings.uri(name));
-        stages.export([("mapreduce.map.input.file", name.as_bytes())]);
-    }
-    stages
 }

@@ -15,7 +15,7 @@ const BLOCK: usize = 128 << 10;
 /// The records wait in a file, since the program may read them all before it prints anything.
 pub fn run(
     task: &Task<'_>,
-    stages: &StageEnv<'_>,
+    env: &StageEnv<'_>,
     chain: &Chain,
     sorter: &mut Sorter<'_>,
     produce: impl FnOnce(PartSink<'_>) -> Result<u64>,
@@ -32,10 +32,10 @@ pub fn run(
     };
     let partitions = task.job.settings.reducers as u32;
     let mut placer = Placer { records: Cursor::new(segment.clone(), BLOCK), sorter, partitions };
-    let numbers = stages.run(chain, task.job.map_output_schema(), &mut feed, &mut placer)?;
+    let numbers = env.run(chain, task.job.map_output_schema(), &mut feed, &mut placer)?;
     if numbers < records {
         return Err(
-            stages.bad_output(chain, format!("it printed {numbers} partition numbers for {records} records"))
+            env.bad_output(chain, format!("it printed {numbers} partition numbers for {records} records"))
         );
     }
     Ok(records)

@@ -13,24 +13,24 @@ use crate::format::kind::{Kind, Schema};
 use crate::job::Partitioner;
 use crate::messages::error::Result;
 use crate::stage::StageEnv;
-use crate::sys::sync::join;
+use crate::sys::sync::{join, spawn};
 
 /// Sorts what `produce` gives to its sink, by way of the partitioner program if there is one.
 pub fn sort_into(
     task: &Task<'_>,
-    stages: &StageEnv<'_>,
+    env: &StageEnv<'_>,
     sorter: &mut Sorter<'_>,
     produce: impl FnOnce(PartSink<'_>) -> Result<u64>,
 ) -> Result<u64> {
     match &task.job.settings.partitioner {
-        Partitioner::Program(chain) => partition_program::run(task, stages, chain, sorter, produce),
+        Partitioner::Program(chain) => partition_program::run(task, env, chain, sorter, produce),
         _ => produce(sorter),
     }
 }
 
 pub struct RunMaker<'a> {
     task: &'a Task<'a>,
-    stages: &'a StageEnv<'a>,
+    env: &'a StageEnv<'a>,
     schema: Schema,
     keying: Keying<'a>,
     buffer_size: BufferSize,
@@ -39,7 +39,7 @@ pub struct RunMaker<'a> {
 }
 
 impl<'a> RunMaker<'a> {
-    pub fn new(task: &'a Task<'a>, stages: &'a StageEnv<'a>) -> Self {
+    pub fn new(task: &'a Task<'a>, env: &'a StageEnv<'a>) -> Self {
         let (settings, schema) = (&task.job.settings, task.job.map_output_schema());
         let keying = Keying::new(settings, schema.key);
         let most = task.job.budget.sort_buffer(settings.combine.is_some());
@@ -47,15 +47,7 @@ impl<'a> RunMaker<'a> {
         let uncounted =
             if settings.combine.is_some() { most } else { most.min(task.job.runs.smallest_wanted()) };
         let buffer_size = BufferSize { most, uncounted };
-        Self {
-            task,
-            stages,
-            schema,
-            keying,
-            buffer_size,
-            saw_value: false.into(),
-            first_key: OnceLock::new(),
-        }
+        Self { task, env, schema, keying, buffer_size, saw_value: false.into(), first_key: OnceLock::new() }
     }
 
     pub fn sorter<'s>(&'s self, flush: Flush<'s>) -> Sorter<'s> {
@@ -96,7 +88,7 @@ impl<'a> RunMaker<'a> {
         if buffer.is_empty() {
             return Ok(runs);
         }
-        self.stages.check_cancelled()?;
+        self.env.check_cancelled()?;
         buffer.sort();
         match job.settings.combine.as_ref().filter(|_| rounds > 0) {
             None => {
@@ -109,8 +101,8 @@ impl<'a> RunMaker<'a> {
                     self.combine_and_store(full, rounds - 1).map(|more| runs.extend(more))
                 };
                 let mut sorter = self.sorter(&mut flush);
-                sort_into(self.task, self.stages, &mut sorter, |sink| {
-                    combine::run(self.task, self.stages, chain, buffer, sink)
+                sort_into(self.task, self.env, &mut sorter, |sink| {
+                    combine::run(self.task, self.env, chain, buffer, sink)
                 })?;
                 let (mut last, _) = sorter.finish()?;
                 flush(&mut last)?;
@@ -148,7 +140,9 @@ pub struct Pending<'scope, 'env> {
 impl Pending<'_, '_> {
     pub fn flush(&mut self, buffer: &mut SortBuffer) -> Result<()> {
         let maker = self.maker;
-        let spare_threads = maker.task.threads - 1;
+        // Workers that have fallen idle since the task began lend theirs too.
+        let idle = maker.task.means.board.as_ref().map_or(0, |board| board.idle_workers().min(2));
+        let spare_threads = (maker.task.means.threads - 1).max(idle);
         self.wait_until(spare_threads.saturating_sub(1))?;
         // A combiner's output needs a second buffer.
         let needed = maker.buffer_size.most * (1 + usize::from(maker.task.job.settings.combine.is_some()));
@@ -156,9 +150,8 @@ impl Pending<'_, '_> {
             Some(reservation) => {
                 let mut full =
                     std::mem::replace(buffer, SortBuffer::new(maker.buffer_size, maker.keying.partitions));
-                self.working.push_back(
-                    self.scope.spawn(move || maker.make(&mut full).inspect(|_| drop((full, reservation)))),
-                );
+                let make = move || maker.make(&mut full).inspect(|_| drop((full, reservation)));
+                self.working.push_back(spawn(self.scope, make)?);
                 Ok(())
             }
             None => self.make_here(buffer),

@@ -1,12 +1,11 @@
 //! `-skipBad`: leaving out the lines that break the mapper.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use super::culprit::SplitLines;
-use super::stages_for;
+use super::split_env::split_env;
 use crate::engine::bisect::{Finding, Naming, Search};
-use crate::engine::commit::SKIPPED_FILE;
 use crate::engine::plan::Split;
 use crate::engine::task::Task;
 use crate::format::input::InputFormat;
@@ -17,7 +16,6 @@ use crate::messages::counters::{Counters, FRAMEWORK};
 use crate::messages::error::{Context, Error, Result, StageFailure};
 use crate::messages::events::Event;
 use crate::stage::AttemptStats;
-use crate::storage::remove_all;
 use crate::sys::sync::lock;
 
 const SKIPPED: &str = "Map skipped records";
@@ -25,9 +23,9 @@ const SKIPPED: &str = "Map skipped records";
 /// Finds, counts and saves the lines of `split` that cause `failure`, and undoes what the failed run left.
 /// Returns their numbers within the split.
 pub fn set_aside(task: &Task<'_>, split: &Split, failure: &StageFailure, limit: u64) -> Result<Vec<u64>> {
-    let stages = stages_for(task, split);
-    let lines = SplitLines::read(task, split, &stages)?;
-    let search = Search::new(task, &stages, &task.job.settings.map, &lines.evidence, failure)?;
+    let env = split_env(task, split);
+    let lines = SplitLines::read(task, split, &env)?;
+    let search = Search::new(task, &env, &task.job.settings.map, &lines.evidence, failure)?;
     let naming = Naming { noun: "line", describe: &|line| lines.describe(line) };
     let mut bad: Vec<u64> = Vec::new();
     let mut next = Some(search.first()?);
@@ -50,27 +48,22 @@ pub fn set_aside(task: &Task<'_>, split: &Split, failure: &StageFailure, limit: 
         next = search.next(unit + 1, (unit - bad.last().unwrap_or(&0)).max(1))?;
         bad.push(unit);
     }
-    *lock(&task.tally) = AttemptStats::default();
+    *lock(&task.stats) = AttemptStats::default();
     task.count(SKIPPED, bad.len() as u64);
-    save(task, split, &lines, &bad).context(|| "cannot save the skipped lines".into())?;
-    stages.emit(Event::Warning(
+    task.undo().and_then(|()| task.begin())?;
+    save(task, &lines, &bad).context(|| "cannot save the skipped lines".into())?;
+    env.emit(Event::Warning(
         "-skipBad is leaving out lines that break the mapper; see _skipped in the output".into(),
     ));
     Ok(bad)
 }
 
-/// The commit joins these pieces in the order of their names.
-fn save(task: &Task<'_>, split: &Split, lines: &SplitLines<'_>, bad: &[u64]) -> io::Result<()> {
-    if task.folder.exists() {
-        remove_all(&task.folder)?;
-    }
-    fs::create_dir_all(&task.folder)?;
+fn save(task: &Task<'_>, lines: &SplitLines<'_>, bad: &[u64]) -> io::Result<()> {
     let ending = match &task.job.settings.reader.format {
         InputFormat::Text { delimiter: Some(delimiter) } => &delimiter[..],
         _ => b"\n",
     };
-    let mut file =
-        BufWriter::new(File::create(task.folder.join(format!("{SKIPPED_FILE}.{:010}", split.index)))?);
+    let mut file = BufWriter::new(File::create(task.skipped_file())?);
     for &line in bad {
         file.write_all(&lines.text(line)?)?;
         file.write_all(ending)?;

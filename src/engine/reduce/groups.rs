@@ -6,7 +6,7 @@ const HOTTEST: usize = 10;
 const SHOWN_BYTES: usize = 200;
 
 #[derive(Default)]
-pub struct Groups {
+pub struct GroupCount {
     pub count: u64,
     pub records: u64,
     pub bytes: u64,
@@ -19,7 +19,7 @@ pub struct Groups {
     least_hot: u64,
 }
 
-impl Groups {
+impl GroupCount {
     /// `ties` says whether the comparator finds its key equal to the last. Different keys may tie.
     #[inline(always)]
     pub fn add(&mut self, record: Record<'_>, ties: bool) {

@@ -1,108 +1,91 @@
-//! Step 5: merged runs go through the reducer into a part file.
+//! Merged runs go through the reducer into a part.
 
+mod feed;
 mod groups;
 mod reorder;
 
 use std::sync::Mutex;
 
-use groups::Groups;
+use feed::Feeder;
 
-use crate::engine::bisect;
-use crate::engine::shuffle::{KeyInterval, Merger, Segment, with_merger};
-use crate::engine::task::{Task, TaskOutcome};
+use super::bisect;
+use super::commit::{PartId, PartSink};
+use super::shuffle::{Merger, SortedInput, with_merger};
+use super::task::Task;
+use super::work::TaskInput;
 use crate::format::record::{Discard, RecordSink};
 use crate::messages::error::Result;
-use crate::stage::StageEnv;
+use crate::messages::events::TaskReport;
+use crate::stage::{Holder, StageEnv};
 
 const EMPTY_PARTITION: &str = "this partition has no records, and a reducer must take empty input too";
-/// Progress is reported after this many records or bytes.
-const PROGRESS_RECORDS: u64 = 1 << 16;
-const PROGRESS_BYTES: u64 = 4 << 20;
 
-pub fn run(task: &Task<'_>, segments: &[Segment], keys: &KeyInterval, input: String) -> Result<TaskOutcome> {
-    let job = task.job;
-    let (chain, schema) = (&job.settings.reduce, job.map_output_schema());
-    let stages = task.stages(task.attempt.task, input);
-    let mut groups = Groups::default();
-    let records = with_merger(
-        segments.to_vec(),
-        keys,
-        job.budget.share(),
-        task.threads,
-        &|| stages.progress(0),
-        |merger| {
-            task.destination().write(chain.output(schema), |part| {
-                if merger.peek().is_some() {
-                    let mut feed = |reducer: &mut dyn RecordSink| match job.settings.variation.value_order {
-                        None => feed(merger, &mut groups, &stages, reducer),
-                        Some(order) => reorder::feed(merger, order, reducer),
-                    };
-                    return stages.run(chain, schema, &mut feed, part);
-                }
-                // Many reducers print a junk last group when they get no input, so Hadoop keeps only the exit status.
-                stages
-                    .run(chain, schema, &mut |_| Ok(0), &mut Discard)
-                    .map_err(|error| error.with_hint(EMPTY_PARTITION))?;
-                stages.tally().counters = Default::default();
-                Ok(0)
-            })
-        },
-    )
-    .map_err(|error| {
-        bisect::by_key(task, &stages, chain, error, &mut |sink| {
-            feed_again(task, segments, keys, &stages, sink)
-        })
-    })?;
-    if task.attempt.task == 0 {
-        stages.warn_of_operators(chain);
+pub fn run(task: &Task<'_>, part: PartId, mut input: SortedInput, report: &mut TaskReport) -> Result<()> {
+    let (job, chain) = (task.job, &task.job.settings.reduce);
+    let (shown, share) = {
+        let work = task.work();
+        (work.show(&job.settings), work.share.clone())
+    };
+    let Some(share) = share else { unreachable!("a partition goes to a part") };
+    let env = task.stage_env(part.0, shown);
+    env.make_room(Holder::Input, input.longest_record())?;
+    if task.board().is_some() {
+        input = input.exact()?;
     }
+    let mut feeder = Feeder::new(task, part, input.clone(), &env);
+    let write =
+        |merger: &mut Merger| task.write_part(&share, |sink| reduce(task, &env, &mut feeder, merger, sink));
+    let records = merge(task, input, &env, write).map_err(|error| {
+        bisect::by_key(task, &env, chain, error, &mut |sink| feed_again(task, &env, sink))
+    })?;
+    if part.0 == 0 {
+        env.warn_of_operators(chain);
+    }
+    let groups = feeder.groups;
     task.count("Reduce input groups", groups.count);
     task.count("Reduce input records", groups.records);
     task.count("Reduce output records", records);
-    let mut outcome = TaskOutcome::default();
-    outcome.report.input_bytes = groups.bytes;
-    outcome.report.hottest_keys = groups.hottest();
-    Ok(outcome)
+    report.input_bytes = groups.bytes;
+    report.hottest_keys = groups.hottest();
+    Ok(())
 }
 
-/// Merges the partition once more, for a search.
-fn feed_again(
+fn merge(
     task: &Task<'_>,
-    segments: &[Segment],
-    keys: &KeyInterval,
-    stages: &StageEnv<'_>,
-    sink: &mut dyn RecordSink,
+    input: SortedInput,
+    env: &StageEnv<'_>,
+    consume: impl FnOnce(&mut Merger) -> Result<u64>,
 ) -> Result<u64> {
-    let tally = Mutex::default();
-    let stages = stages.quiet(&tally);
-    with_merger(
-        segments.to_vec(),
-        keys,
-        task.job.budget.share(),
-        task.threads,
-        &|| stages.progress(0),
-        |merger| feed(merger, &mut Groups::default(), &stages, sink),
-    )
+    with_merger(input, task.job.budget.share(), task.means.threads, &|| env.progress(0), consume)
 }
 
-fn feed(
+fn reduce(
+    task: &Task<'_>,
+    env: &StageEnv<'_>,
+    feeder: &mut Feeder<'_>,
     merger: &mut Merger,
-    groups: &mut Groups,
-    stages: &StageEnv<'_>,
-    reducer: &mut dyn RecordSink,
+    part: PartSink<'_>,
 ) -> Result<u64> {
-    let (mut reported_records, mut reported_bytes) = (0, 0);
-    while let Some((record, ties)) = merger.peek() {
-        groups.add(record, ties);
-        record.pass_to(reducer)?;
-        merger.pop()?;
-        if groups.records - reported_records >= PROGRESS_RECORDS
-            || groups.bytes - reported_bytes >= PROGRESS_BYTES
-        {
-            stages.progress(groups.records - reported_records)?;
-            (reported_records, reported_bytes) = (groups.records, groups.bytes);
-        }
+    let (settings, schema) = (&task.job.settings, task.job.map_output_schema());
+    if merger.peek().is_none() {
+        // Many reducers print a junk last group when they get no input, so Hadoop keeps only the exit status.
+        env.run(&settings.reduce, schema, &mut |_| Ok(0), &mut Discard)
+            .map_err(|error| error.with_hint(EMPTY_PARTITION))?;
+        env.stats().counters = Default::default();
+        return Ok(0);
     }
-    stages.progress(groups.records - reported_records)?;
-    Ok(groups.records)
+    let mut feed = |reducer: &mut dyn RecordSink| match settings.variation.value_order {
+        None => feeder.feed(merger, task.pacer(env), reducer),
+        Some(order) => reorder::feed(merger, order, reducer),
+    };
+    env.run(&settings.reduce, schema, &mut feed, part)
+}
+
+/// Merges the range once more, as it was last cut, for a search.
+fn feed_again(task: &Task<'_>, env: &StageEnv<'_>, sink: &mut dyn RecordSink) -> Result<u64> {
+    let TaskInput::Partition(part, input) = task.work().input.clone() else { return Ok(0) };
+    let stats = Mutex::default();
+    let env = env.quiet(&stats);
+    let mut feeder = Feeder::new(task, part, input.clone(), &env);
+    merge(task, input, &env, |merger| feeder.feed(merger, None, sink))
 }

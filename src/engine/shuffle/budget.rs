@@ -1,12 +1,15 @@
 //! The CPUs and the memory that jobs share.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::long_records::LongRecords;
 use crate::messages::error::{Error, Result};
 use crate::sys;
+use crate::sys::sync::lock;
 
 const MIB: usize = 1 << 20;
 /// Larger buffers sort no faster, since they leave the cache.
@@ -21,7 +24,25 @@ pub struct Budget {
     workers: usize,
     memory: usize,
     slots: Arc<Semaphore>,
+    /// The numbers of the workers that no task has.
+    idle_numbers: Mutex<BTreeSet<usize>>,
     unreserved: AtomicUsize,
+    long_records: LongRecords,
+}
+
+/// A task's share of the workers, which goes back to the budget when this is dropped.
+#[derive(Debug)]
+pub struct Worker {
+    /// No other running task has it.
+    pub number: usize,
+    budget: Arc<Budget>,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        lock(&self.budget.idle_numbers).insert(self.number);
+    }
 }
 
 /// Memory that goes back to the budget when this is dropped.
@@ -43,11 +64,19 @@ impl Budget {
         let workers = workers
             .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
             .clamp(1, 4096);
-        let memory = usize::try_from(memory.unwrap_or_else(|| sys::memory_limit() / 4))
-            .unwrap_or(usize::MAX)
-            .max(4 * MIB);
-        let mut budget =
-            Self { workers, memory, slots: Semaphore::new(workers).into(), unreserved: 0.into() };
+        let memory = usize::try_from(
+            memory.unwrap_or_else(|| sys::memory_limit().min(sys::address_space_limit() / 2) / 4),
+        )
+        .unwrap_or(usize::MAX)
+        .max(4 * MIB);
+        let mut budget = Self {
+            workers,
+            memory,
+            slots: Semaphore::new(workers).into(),
+            idle_numbers: Mutex::new((0..workers).collect()),
+            unreserved: 0.into(),
+            long_records: LongRecords::new(memory / 2),
+        };
         budget.unreserved = memory.saturating_sub(workers * budget.share()).into();
         budget.into()
     }
@@ -61,27 +90,39 @@ impl Budget {
     }
 
     /// What one worker may use to sort or merge.
-    pub fn share(&self) -> usize {
+    pub(crate) fn share(&self) -> usize {
         (self.memory / 2 / self.workers).clamp(MIB / 2, LARGEST_SHARE)
     }
 
     /// Where a combiner's input is cut must not depend on the number of workers.
-    pub fn sort_buffer(&self, has_combiner: bool) -> usize {
+    pub(crate) fn sort_buffer(&self, has_combiner: bool) -> usize {
         if has_combiner { self.memory / 16 } else { self.share() }.clamp(MIB / 2, LARGEST_SORT_BUFFER)
     }
 
     /// How many workers' slots a task takes that needs this much memory and this many open files.
-    pub fn slots_for(&self, memory: usize, descriptors: usize) -> usize {
+    pub(crate) fn slots_for(&self, memory: usize, descriptors: usize) -> usize {
         let descriptors_each =
             (sys::open_file_limit().saturating_sub(RESERVED_DESCRIPTORS) / self.workers).max(1);
         memory.div_ceil(self.share()).max(descriptors.div_ceil(descriptors_each)).clamp(1, self.workers)
     }
 
-    pub async fn acquire(&self, slots: usize) -> Result<OwnedSemaphorePermit> {
-        self.slots.clone().acquire_many_owned(slots as u32).await.map_err(|_| Error::Cancelled)
+    pub(crate) async fn acquire(self: &Arc<Self>, slots: usize) -> Result<Worker> {
+        let permit =
+            self.slots.clone().acquire_many_owned(slots as u32).await.map_err(|_| Error::Cancelled)?;
+        let number = lock(&self.idle_numbers).pop_first().unwrap_or_default();
+        Ok(Worker { number, budget: self.clone(), _permit: permit })
     }
 
-    pub fn try_reserve(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
+    /// The workers that no job has, nor waits for.
+    pub(crate) fn idle_workers(&self) -> usize {
+        self.slots.available_permits()
+    }
+
+    pub(crate) fn long_records(&self) -> &LongRecords {
+        &self.long_records
+    }
+
+    pub(crate) fn try_reserve(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
         self.unreserved.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes)).ok()?;
         Some(Reservation { budget: self.clone(), bytes })
     }

@@ -135,6 +135,10 @@ impl SortBuffer {
         taken
     }
 
+    /// Decides, at the end of a window, whether the next records are counted.
+    ///
+    /// The table goes on for as long as a fifth of the records are repeats. Otherwise it rests for `REST` windows,
+    /// and is then tried for one. A buffer that has mostly been filled without it is kept small.
     fn judge_window(&mut self) {
         let (seen, missed) = &mut self.windows;
         if self.is_counting {

@@ -8,7 +8,7 @@ use std::sync::mpsc::Receiver;
 use bytes::Bytes;
 
 use super::layout::{Header, LONG_HEADER, Record};
-use super::run::{RunStorage, Segment};
+use super::segment::{RunStorage, Segment};
 use crate::format::record::malformed;
 use crate::messages::error::{Context, Result};
 use crate::sys::prefetch;

@@ -108,7 +108,7 @@ impl<'a> Record<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn stored(self) -> &'a [u8] {
+    pub fn stored(self) -> &'a [u8] {
         &self.bytes[..self.header.total()]
     }
 
@@ -118,7 +118,7 @@ impl<'a> Record<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn order(self) -> &'a [u8] {
+    pub fn order(self) -> &'a [u8] {
         &self.body()[..self.header.lengths.order()]
     }
 
@@ -151,6 +151,13 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub fn count(self) -> u64 {
         self.header.count.into()
+    }
+
+    /// The bytes that it stands for as lines.
+    #[inline(always)]
+    pub(super) fn weight(self) -> u64 {
+        let (key, value) = self.lengths();
+        self.count() * (key + 1 + value) as u64
     }
 
     /// Whether the key alone gives the order.

@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
 
-use super::Cursor;
+use super::cursor::Cursor;
 use super::layout::{Record, common_prefix, copy_loosely, leading_bytes};
 use crate::messages::error::Result;
 
@@ -113,6 +113,11 @@ impl Merger {
             .as_ref()
             .is_none_or(|end| *record.order() < **end)
             .then_some((record, self.winner.code == EQUAL))
+    }
+
+    /// Leaves out the records from this sort key on.
+    pub fn stop_at(&mut self, end: Vec<u8>) {
+        self.end = Some(end);
     }
 
     /// Drops the record that `peek` gave.

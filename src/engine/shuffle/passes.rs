@@ -5,9 +5,13 @@ use std::thread;
 
 use bytes::{Bytes, BytesMut};
 
-use super::run::RunStorage;
-use super::{Cursor, KeyInterval, Merger, Segment, Spool};
+use super::cursor::Cursor;
+use super::merge::{KeyInterval, Merger};
+use super::segment::{RunStorage, Segment};
+use super::sorted_input::SortedInput;
+use super::store::Spool;
 use crate::messages::error::{Error, Result};
+use crate::sys::sync::spawn;
 
 const SMALLEST_BLOCK: usize = 16 << 10;
 const LARGEST_BLOCK: usize = 128 << 10;
@@ -27,16 +31,16 @@ fn cursors(segments: Vec<Segment>, memory: usize) -> Vec<Cursor> {
     segments.into_iter().map(|segment| Cursor::new(segment, block_size)).collect()
 }
 
-/// Calls `consume` with the merged records of `segments` that are in `keys`. Of equal keys, those of
+/// Calls `consume` with the merged records of `input`. Of equal keys, those of
 /// earlier segments come first. `check` is called now and then during any extra passes, and may stop them.
 pub fn with_merger<T>(
-    mut segments: Vec<Segment>,
-    keys: &KeyInterval,
+    input: SortedInput,
     memory: usize,
     threads: usize,
     check: &dyn Fn() -> Result<()>,
     consume: impl FnOnce(&mut Merger) -> Result<T>,
 ) -> Result<T> {
+    let (mut segments, keys) = (input.segments, &input.keys);
     while segments.len() > 2 && segments.iter().map(need).sum::<usize>() > memory {
         segments = extra_pass(segments, keys, memory, check)?;
     }
@@ -51,15 +55,16 @@ pub fn with_merger<T>(
         return consume(&mut Merger::new(cursors(segments, memory), keys)?);
     }
     thread::scope(|scope| {
-        let merged = segments.chunks(segments.len().div_ceil(groups)).map(|group| {
+        let mut merged = Vec::new();
+        for group in segments.chunks(segments.len().div_ceil(groups)) {
             let (sender, receiver) = sync_channel(2);
             let group = cursors(group.to_vec(), memory / groups);
-            scope.spawn(move || {
+            spawn(scope, move || {
                 send_merged(group, keys, &sender).or_else(|error| sender.send(Err(error))).is_ok()
-            });
-            Cursor::receiving(receiver)
-        });
-        consume(&mut Merger::new(merged.collect(), &KeyInterval::default())?)
+            })?;
+            merged.push(Cursor::receiving(receiver));
+        }
+        consume(&mut Merger::new(merged, &KeyInterval::default())?)
     })
 }
 

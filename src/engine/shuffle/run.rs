@@ -1,24 +1,13 @@
 //! Sorted runs, and the part of one that a reducer reads.
 
-use std::ffi::OsString;
-use std::fs::File;
 use std::ops::Range;
-use std::sync::Arc;
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::KeyInterval;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum RunStorage {
-    /// A file that other hosts can open.
-    Shared(OsString),
-    #[serde(skip)]
-    Memory(Bytes),
-    #[serde(skip)]
-    Scratch(Arc<File>),
-}
+use super::cursor::Cursor;
+use super::merge::KeyInterval;
+use super::segment::{Marks, RunStorage, Segment};
+use crate::messages::error::Result;
 
 /// Records sorted by partition, and then by key. All offsets are within `place`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,22 +16,31 @@ pub struct Run {
     /// Where each partition that has records starts.
     pub(super) starts: Vec<(u32, u64)>,
     pub(super) end: u64,
-    /// For range partitions: an offset now and then, with the start of the sort key there.
-    pub(super) marks: Vec<(u64, Vec<u8>)>,
+    pub(super) marks: Marks,
+    pub(super) signposts: Vec<Signpost>,
     pub(super) longest_record: usize,
     pub records: u64,
+    /// The bytes of its keys and values, repeats included. Known only if it has signposts.
+    pub(super) weight: u64,
 }
 
+/// For range partitions, which are found without reading the run: a record now and then.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Segment {
-    pub(super) place: RunStorage,
-    pub(super) range: Range<u64>,
-    pub(super) longest_record: usize,
+pub struct Signpost {
+    pub offset: u64,
+    pub weight_before: u64,
+    /// The start of its sort key.
+    pub key: Vec<u8>,
 }
 
 impl Run {
     pub fn is_in_memory(&self) -> bool {
         matches!(self.place, RunStorage::Memory(_))
+    }
+
+    /// The stored bytes.
+    pub fn length(&self) -> u64 {
+        self.starts.first().map_or(0, |(_, start)| self.end - start)
     }
 
     pub fn partition(&self, partition: u32) -> Option<Segment> {
@@ -52,23 +50,35 @@ impl Run {
 
     /// A segment that holds all keys in `keys`, and a few on either side.
     pub fn around(&self, keys: &KeyInterval) -> Option<Segment> {
-        let marks_below = |bound: &[u8]| self.marks.partition_point(|(_, key)| key.as_slice() < bound);
-        let start = self.marks.get(marks_below(&keys.from).saturating_sub(1))?.0;
-        let beyond = keys.to.as_ref().and_then(|to| self.marks.get(marks_below(to)));
-        self.segment(start..beyond.map_or(self.end, |mark| mark.0))
+        let start = self.signpost_before(&keys.from)?.offset;
+        let beyond = keys.to.as_ref().and_then(|to| self.signposts.get(self.signposts_below(to)));
+        self.segment(start..beyond.map_or(self.end, |post| post.offset))
+    }
+
+    /// The weight of the records whose sort keys are below `bound`.
+    pub(super) fn weight_below(&self, bound: &[u8]) -> Result<u64> {
+        let Some(post) = self.signpost_before(bound) else { return Ok(0) };
+        let mut weight = post.weight_before;
+        if let Some(rest) = self.segment(post.offset..self.end) {
+            let mut cursor = Cursor::new(rest, 32 << 10);
+            while cursor.advance()? && cursor.record().order() < bound {
+                weight += cursor.record().weight();
+            }
+        }
+        Ok(weight)
+    }
+
+    fn signposts_below(&self, bound: &[u8]) -> usize {
+        self.signposts.partition_point(|post| post.key.as_slice() < bound)
+    }
+
+    /// The last one below `bound`, or else the first.
+    fn signpost_before(&self, bound: &[u8]) -> Option<&Signpost> {
+        self.signposts.get(self.signposts_below(bound).saturating_sub(1))
     }
 
     fn segment(&self, range: Range<u64>) -> Option<Segment> {
-        (!range.is_empty()).then(|| Segment {
-            place: self.place.clone(),
-            range,
-            longest_record: self.longest_record,
-        })
-    }
-}
-
-impl Segment {
-    pub fn length(&self) -> u64 {
-        self.range.end - self.range.start
+        let (place, marks) = (self.place.clone(), self.marks.clone());
+        (!range.is_empty()).then_some(Segment { place, range, longest_record: self.longest_record, marks })
     }
 }

@@ -4,7 +4,8 @@ use std::io;
 
 use super::buffer::{BATCH, BufferSize, SortBuffer, Span};
 use super::layout::{Lengths, Padded};
-use super::{Sample, partition, sort_key};
+use super::sample::Sample;
+use super::{partition, sort_key};
 use crate::format::kind::Kind;
 use crate::format::lines::{self, Cut, FieldCut, Lines};
 use crate::format::record::RecordSink;
@@ -129,10 +130,9 @@ impl<'a> Sorter<'a> {
     fn absorb(&mut self, bytes: &[u8], mut spans: &[Span]) -> Result<()> {
         if let Some(sample) = &mut self.sample {
             for &Span { start, lengths } in spans {
-                sample.offer(
-                    &bytes[start as usize..][..lengths.order()],
-                    lengths.body() - lengths.sort as usize,
-                );
+                let body = &bytes[start as usize..][..lengths.body()];
+                let (key, rest) = body[lengths.sort as usize..].split_at(lengths.key as usize);
+                sample.offer(&body[..lengths.order()], key, &rest[1..]);
             }
         }
         let keying = self.keying;

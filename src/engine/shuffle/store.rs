@@ -8,27 +8,35 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
-use super::budget::Reservation;
+use super::budget::{Budget, Reservation};
+use super::buffer::SortBuffer;
 use super::layout::{LONG_HEADER, Lengths, Record, copy_loosely};
-use super::run::RunStorage;
-use super::sample::LONGEST_BOUNDARY;
-use super::{Budget, Run, Segment, SortBuffer};
+use super::run::{Run, Signpost};
+use super::sample::{LONGEST_BOUNDARY, SIGNPOSTS_PER_RUN};
+use super::segment::{Marks, RunStorage, Segment};
 use crate::format::record::RecordSink;
 use crate::messages::error::{Context, Result};
-use crate::storage::anonymous_file;
+use crate::storage::{anonymous_file, create_private};
 use crate::sys;
 use crate::sys::sync::lock;
 
 const WRITE_BUFFER: usize = 256 << 10;
 const CACHED_RUN: usize = 8 << 20;
-const MARK_SPACING: u64 = 128 << 10;
+const MARK_SPACING: u64 = 8 << 10;
+
+/// What is noted about a run as it is written, to find keys in it later.
+#[derive(Clone, Copy)]
+pub struct Indexing {
+    pub has_marks: bool,
+    pub has_signposts: bool,
+}
 
 /// Where the runs of one job go in this process. Runs share a few files, so that merging thousands needs few descriptors.
 pub struct RunStore {
     budget: Arc<Budget>,
     /// If set, every run goes to a named file in this folder, for other hosts to read.
     shared: Option<PathBuf>,
-    has_marks: bool,
+    indexing: Indexing,
     idle: Mutex<Vec<Spool>>,
     stored_bytes: AtomicUsize,
 }
@@ -46,8 +54,8 @@ impl AsRef<[u8]> for Retained {
 }
 
 impl RunStore {
-    pub fn new(budget: Arc<Budget>, shared: Option<PathBuf>, has_marks: bool) -> Self {
-        Self { budget, shared, has_marks, idle: Mutex::default(), stored_bytes: 0.into() }
+    pub fn new(budget: Arc<Budget>, shared: Option<PathBuf>, indexing: Indexing) -> Self {
+        Self { budget, shared, indexing, idle: Mutex::default(), stored_bytes: 0.into() }
     }
 
     /// The smallest run worth making. It grows with the job, so that the merge widens ever more slowly.
@@ -98,17 +106,28 @@ impl RunStore {
         start: u64,
         mut write: impl FnMut(Record<'_>, u64) -> Result<()>,
     ) -> Result<Run> {
-        let (mut starts, mut marks) = (Vec::new(), Vec::new());
+        let Indexing { has_marks, has_signposts } = self.indexing;
+        let (mut starts, mut marks, mut signposts) = (Vec::new(), Vec::new(), Vec::new());
         let (mut end, mut longest_record, mut records) = (start, 0, 0);
-        let mut next_mark = if self.has_marks { start } else { u64::MAX };
+        let mut next_mark = if has_marks { start } else { u64::MAX };
+        let whole_weight: u64 = if has_signposts { buffer.records().map(Record::weight).sum() } else { 0 };
+        let (mut weight, mut next_signpost) = (0, 0);
         for (partition, sorted) in buffer.partitions() {
             starts.push((partition, end));
             for record in sorted {
                 if end >= next_mark {
-                    // One byte more than a boundary has compares with it as the whole key would.
-                    marks
-                        .push((end, record.order()[..record.order().len().min(LONGEST_BOUNDARY + 1)].into()));
+                    marks.push(end);
                     next_mark = end + MARK_SPACING;
+                }
+                if has_signposts {
+                    let weight_before = weight;
+                    weight += record.weight();
+                    if weight > next_signpost {
+                        // One byte more than a boundary has compares with it as the whole key would.
+                        let key = record.order()[..record.order().len().min(LONGEST_BOUNDARY + 1)].into();
+                        signposts.push(Signpost { offset: end, weight_before, key });
+                        next_signpost = weight + whole_weight / SIGNPOSTS_PER_RUN;
+                    }
                 }
                 write(record, end)?;
                 end += record.header.total() as u64;
@@ -116,7 +135,8 @@ impl RunStore {
                 records += record.count();
             }
         }
-        Ok(Run { place: RunStorage::Memory(Bytes::new()), starts, end, marks, longest_record, records })
+        let place = RunStorage::Memory(Bytes::new());
+        Ok(Run { place, starts, end, marks: marks.into(), signposts, longest_record, records, weight })
     }
 }
 
@@ -138,7 +158,7 @@ impl Spool {
 
     fn named(folder: &Path) -> Result<Self> {
         let path = folder.join(format!("runs-{:016x}", fastrand::u64(..)));
-        let file = File::create_new(&path).context(|| format!("cannot make {}", path.display()))?;
+        let file = create_private(&path).context(|| format!("cannot make {}", path.display()))?;
         Ok(Self::of(file, Some(path)))
     }
 
@@ -189,7 +209,12 @@ impl Spool {
             .clone()
             .map_or_else(|| RunStorage::Scratch(self.file.clone()), |path| RunStorage::Shared(path.into()));
         let range = std::mem::replace(&mut self.taken, self.written)..self.written;
-        Ok(Segment { place, range, longest_record: std::mem::take(&mut self.longest_record) })
+        Ok(Segment {
+            place,
+            range,
+            longest_record: std::mem::take(&mut self.longest_record),
+            marks: Marks::default(),
+        })
     }
 }
 

@@ -52,18 +52,31 @@ impl Reader {
         if !needs_cut_after(0) {
             return Ok(Vec::new());
         }
-        let mut cut = size;
-        while cut < length {
+        let first = self.first_sound_cut(source, codec, size..length)?;
+        Ok(std::iter::successors(first, |&cut| needs_cut_after(cut).then(|| cut + size)).collect())
+    }
+
+    /// An offset in `within` that is past the header, and from which on the file may be cut at any byte.
+    pub fn first_sound_cut(
+        &self,
+        source: &dyn Source,
+        codec: Option<Codec>,
+        within: Range<u64>,
+    ) -> io::Result<Option<u64>> {
+        let mut cut = within.start.max(1);
+        while cut < within.end {
             match self.first_cut(source, codec, cut)? {
-                FirstCut::Sound => {
-                    let next = |&cut: &u64| needs_cut_after(cut).then(|| cut + size);
-                    return Ok(std::iter::successors(Some(cut), next).collect());
-                }
+                FirstCut::Sound => return Ok(Some(cut)),
                 FirstCut::InHeader => cut = cut.saturating_mul(2),
                 FirstCut::Never => break,
             }
         }
-        Ok(Vec::new())
+        Ok(None)
+    }
+
+    /// Whether a range of a few bytes costs no more to read than those bytes, in a file that may be cut at all.
+    pub fn reads_small_ranges(&self, codec: Option<Codec>) -> bool {
+        codec.is_none() && matches!(self.format, InputFormat::Text { .. } | InputFormat::KeyValue(_))
     }
 
     fn first_cut(&self, source: &dyn Source, codec: Option<Codec>, cut: u64) -> io::Result<FirstCut> {

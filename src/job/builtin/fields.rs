@@ -5,8 +5,8 @@ use std::ops::{Range, RangeInclusive};
 
 use memchr::memmem::Finder;
 
+use super::setup::{Properties, Role};
 use super::step::{Output, Step};
-use super::{Properties, Role};
 use crate::format::kind::{Kind, Schema};
 use crate::messages::show::quoted;
 

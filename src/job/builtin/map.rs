@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::Properties;
 use super::java_regex::{JavaRegex, Searcher};
+use super::setup::Properties;
 use super::step::{Content, Output, Step};
 use crate::format::kind::Kind;
 use crate::format::record::malformed;

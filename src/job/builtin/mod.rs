@@ -5,6 +5,7 @@ mod fields;
 mod java_regex;
 mod map;
 mod reduce;
+mod setup;
 mod step;
 mod tally;
 #[cfg(test)]
@@ -15,20 +16,11 @@ use self::fields::Selection;
 use self::java_regex::JavaRegex;
 use self::map::{Identity, Inverse, Matches, Tokens};
 use self::reduce::{Grouped, Sum};
+pub use self::setup::Role;
 pub use self::step::Transform;
 use self::step::{Content, run};
 use crate::format::kind::{Kind, Schema};
 use crate::format::record::RecordSink;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Mapper,
-    Combiner,
-    Reducer,
-}
-
-/// Looks up a job property by its current name.
-type Properties<'a> = &'a dyn Fn(&str) -> Option<Vec<u8>>;
 
 /// A class with its settings.
 #[derive(Clone, Debug)]
@@ -162,15 +154,5 @@ impl Builtin {
             _ => false,
         };
         if changes_type && self.role == Role::Combiner { &Class::Identity } else { &self.class }
-    }
-}
-
-impl Role {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Mapper => "mapper",
-            Self::Combiner => "combiner",
-            Self::Reducer => "reducer",
-        }
     }
 }

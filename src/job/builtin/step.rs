@@ -50,6 +50,10 @@ impl<S: Step> RecordSink for Running<'_, S> {
         self.step.take(key, value, 1, &mut self.out)
     }
 
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.sink.flush()
+    }
+
     fn repeated(&mut self, key: &[u8], value: &[u8], times: u64) -> io::Result<()> {
         if times == 0 { Ok(()) } else { self.step.take(key, value, times, &mut self.out) }
     }

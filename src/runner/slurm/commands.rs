@@ -12,8 +12,8 @@ use std::{env, thread};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::Slurm;
 use super::folder::Folder;
+use super::options::Slurm;
 use crate::messages::error::{Context, Error, Result};
 use crate::runner::tool;
 use crate::storage::anonymous_file;

@@ -2,16 +2,15 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use tokio::sync::mpsc::UnboundedSender;
-
 use super::commands::{State, Submission};
-use super::folder::{Frame, Shares, UNSEEN};
+use super::folder::{Folder, Frame, Shares, UNSEEN};
 use super::journal::{self, Entry};
-use super::phase::Cluster;
-use crate::engine::task::{JobContext, TaskOutcome};
+use super::options::Slurm;
+use crate::engine::{Deliveries, Delivery, JobContext};
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Attempt, Event, Phase};
 
@@ -26,12 +25,12 @@ const TIME_TO_DIE: Duration = Duration::from_secs(2);
 const LONG_IN_QUEUE: Duration = Duration::from_secs(20);
 
 /// A task's number and its frame.
-type Ticket = (usize, Frame);
+type Assignment = (usize, Frame);
 
 #[derive(Default)]
 struct Element {
     /// The tasks that it has yet to finish, in order. Once there are none, its journal is never read again.
-    left: VecDeque<Ticket>,
+    left: VecDeque<Assignment>,
     has_started: bool,
     read_to: u64,
     running: Option<Attempt>,
@@ -44,27 +43,42 @@ struct Batch {
     elements: Vec<Element>,
 }
 
+/// What the phases of one job share.
+pub struct Submitter {
+    pub slurm: Slurm,
+    pub folder: Folder,
+    /// The most elements in a batch.
+    pub width: usize,
+    pub batches: AtomicUsize,
+}
+
+impl Submitter {
+    fn unseen(&self, evidence: &str) -> Error {
+        Error::refused(format!(
+            "the nodes cannot see the work folder {} ({evidence}); \
+             name a folder on a file system that they share with -workDir",
+            self.folder.0.display()
+        ))
+    }
+}
+
 pub struct Driver<'a> {
-    cluster: &'a Cluster,
+    submitter: &'a Submitter,
     job: &'a JobContext,
     phase: Phase,
     batches: Vec<Batch>,
-    losses: HashMap<usize, u32>,
-    finished: UnboundedSender<(Attempt, TaskOutcome)>,
+    /// By frame, since the ranges of one task have its number.
+    losses: HashMap<Frame, u32>,
+    finished: Deliveries,
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(
-        cluster: &'a Cluster,
-        job: &'a JobContext,
-        phase: Phase,
-        finished: UnboundedSender<(Attempt, TaskOutcome)>,
-    ) -> Self {
-        Self { cluster, job, phase, batches: Vec::new(), losses: HashMap::new(), finished }
+    pub fn new(submitter: &'a Submitter, job: &'a JobContext, phase: Phase, finished: Deliveries) -> Self {
+        Self { submitter, job, phase, batches: Vec::new(), losses: HashMap::new(), finished }
     }
 
     /// Sends each task's outcome once. Unless all succeed, it cancels what it has submitted.
-    pub fn run(mut self, tasks: Vec<Ticket>) -> Result<()> {
+    pub fn run(mut self, tasks: Vec<Assignment>) -> Result<()> {
         let ran = self.submit(tasks).and_then(|()| self.follow());
         for batch in &mut self.batches {
             if ran.is_ok() {
@@ -91,8 +105,8 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn submit(&mut self, tasks: Vec<Ticket>) -> Result<()> {
-        let count = tasks.len().min(self.cluster.width);
+    fn submit(&mut self, tasks: Vec<Assignment>) -> Result<()> {
+        let count = tasks.len().min(self.submitter.width);
         if count == 0 {
             return Ok(());
         }
@@ -100,8 +114,8 @@ impl<'a> Driver<'a> {
         tasks.into_iter().enumerate().for_each(|(index, task)| elements[index % count].left.push_back(task));
         let frames = |element: &Element| element.left.iter().map(|(_, frame)| frame.clone()).collect();
         let shares = Shares { phase: self.phase, of_element: elements.iter().map(frames).collect() };
-        let Cluster { slurm, folder, .. } = self.cluster;
-        let number = self.cluster.next_batch();
+        let Submitter { slurm, folder, .. } = self.submitter;
+        let number = self.submitter.batches.fetch_add(1, Relaxed);
         folder.write_shares(number, &shares)?;
         let submission = slurm.submit(folder, number, count, &format!("streamrun-{}", self.phase))?;
         tracing::debug!("{} is the first of {count} for the {} phase", submission.name(0), self.phase);
@@ -136,7 +150,7 @@ impl<'a> Driver<'a> {
     }
 
     fn read_journals(&mut self, batch: usize) -> Result<()> {
-        let (folder, batch) = (&self.cluster.folder, &mut self.batches[batch]);
+        let (folder, batch) = (&self.submitter.folder, &mut self.batches[batch]);
         let is_awaited = |element: &Element| !element.left.is_empty() && !element.has_started;
         let mut present = HashSet::<PathBuf>::new();
         // NFS remembers that a name was missing, so the folder is listed before a journal is opened.
@@ -160,10 +174,12 @@ impl<'a> Driver<'a> {
                         }
                         self.job.events.emit(event);
                     }
-                    Entry::Done(attempt, outcome) => {
+                    Entry::Done(outcome) => {
                         element.running = None;
                         element.left.pop_front();
-                        self.finished.send((attempt, outcome)).map_err(|_| Error::Cancelled)?;
+                        self.finished
+                            .send(Delivery { outcome: Ok(*outcome), ticket: None, worker: None })
+                            .map_err(|_| Error::Cancelled)?;
                     }
                     Entry::Failed(error) => return Err(error),
                 }
@@ -200,7 +216,7 @@ impl<'a> Driver<'a> {
                         continue;
                     }
                     State::Ended { status: Some(UNSEEN), how } => {
-                        return Err(self.cluster.unseen(&format!("{} {how}", submission.name(index))));
+                        return Err(self.submitter.unseen(&format!("{} {how}", submission.name(index))));
                     }
                     State::Ended { status: Some(0), .. }
                         if element.completed_at.get_or_insert_with(Instant::now).elapsed() < LATE_FILES =>
@@ -217,16 +233,16 @@ impl<'a> Driver<'a> {
     }
 
     /// Returns the tasks that the element left. The loss counts against the first of them.
-    fn give_up_on(&mut self, batch: usize, index: usize, how: &str) -> Result<VecDeque<Ticket>> {
+    fn give_up_on(&mut self, batch: usize, index: usize, how: &str) -> Result<VecDeque<Assignment>> {
         let Batch { number, submission, elements } = &mut self.batches[batch];
         let Element { left, running, .. } = std::mem::take(&mut elements[index]);
-        let Some((task, _)) = left.front() else { return Ok(left) };
+        let Some((task, frame)) = left.front() else { return Ok(left) };
         let cause = format!("{} {how}", submission.name(index));
-        let losses = self.losses.entry(*task).or_default();
+        let losses = self.losses.entry(frame.clone()).or_default();
         *losses += 1;
         if *losses >= MOST_LOSSES {
             let logged =
-                self.cluster.folder.last_logged(*number).map(|line| format!("\n  its log ends: {line}"));
+                self.submitter.folder.last_logged(*number).map(|line| format!("\n  its log ends: {line}"));
             return Err(Error::Failed(format!(
                 "{} task {task} was lost {MOST_LOSSES} times; the last time, {cause}{}",
                 self.phase,

@@ -11,12 +11,12 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::task::Work;
+use crate::engine::Work;
 use crate::format::kind::Schema;
 use crate::job::Resolved;
 use crate::messages::error::{Context, Error, Result};
@@ -64,13 +64,13 @@ pub struct Folder(pub PathBuf);
 
 impl Folder {
     /// Makes a private folder in `parent`. It lasts as long as the `OwnedDir`.
-    pub fn create(parent: &Path, plan: &NodePlan, program: &Path) -> Result<(OwnedDir, Self)> {
+    pub fn create(parent: &Path, job_id: &str, program: &Path) -> Result<(OwnedDir, Self)> {
         let create = || {
             fs::create_dir_all(parent)?;
-            let Claim::Owned(dir) = OwnedDir::beside(&parent.canonicalize()?.join(&plan.label.id))? else {
+            let Claim::Owned(dir) = OwnedDir::beside(&parent.canonicalize()?.join(job_id))? else {
                 return Err(io::Error::other("another job has it"));
             };
-            fs::set_permissions(dir.path(), PermissionsExt::from_mode(0o700))?;
+
             let folder = Self(dir.path().into());
             let copy = folder.0.join("streamrun");
             program
@@ -78,7 +78,7 @@ impl Folder {
                 .and_then(|real| fs::hard_link(real, &copy))
                 .or_else(|_| fs::copy(program, &copy).map(drop))?;
             fs::write(folder.script(), script())?;
-            write_private(&folder.plan(), format!("{VERSION}\n{}", serde_json::to_string(plan)?))?;
+
             Ok((dir, folder))
         };
         create().context(|| {
@@ -104,6 +104,11 @@ impl Folder {
 
     fn tasks(&self, phase: Phase) -> PathBuf {
         self.0.join(format!("{phase:?}"))
+    }
+
+    pub fn write_plan(&self, plan: &NodePlan) -> Result<()> {
+        let write = || write_private(&self.plan(), format!("{VERSION}\n{}", serde_json::to_string(plan)?));
+        write().context(|| format!("cannot write {}", self.plan().display()))
     }
 
     pub fn read_plan(&self) -> Result<NodePlan> {
@@ -186,13 +191,13 @@ mod tests {
                 run % 64
             ));
             let range = run * 70_001..run * 70_001 + 900 + run;
-            let fields = json!({ "place": { "Shared": file }, "range": range, "longest_record": 80 });
-            serde_json::from_value(fields).unwrap()
+            json!({ "place": { "Shared": file }, "range": range, "longest_record": 80 })
         };
-        let work = |partition| Work::Reduce {
-            partition,
-            segments: (0..1000).map(segment).collect(),
-            keys: Default::default(),
+        let work = |partition| {
+            let input =
+                json!({ "segments": (0..1000).map(segment).collect::<Vec<_>>(), "keys": { "from": [] } });
+            let work = json!({ "input": { "Partition": [partition, input] }, "rank": [partition], "range": 0, "cuts": 0 });
+            serde_json::from_value::<Work>(work).unwrap()
         };
         let tasks = folder.write_tasks(Phase::Reduce, (0..2).map(work).map(Ok)).unwrap();
         let (number, frame) = &tasks[1];

@@ -6,15 +6,15 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::task::TaskOutcome;
+use crate::engine::TaskOutcome;
 use crate::messages::error::Error;
-use crate::messages::events::{Attempt, Event};
+use crate::messages::events::Event;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Entry {
     Event(Event),
     /// The element's next task has succeeded, and its files are whole.
-    Done(Attempt, TaskOutcome),
+    Done(Box<TaskOutcome>),
     /// The element has stopped for a reason that another element would meet too.
     Failed(Error),
 }

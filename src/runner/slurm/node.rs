@@ -14,10 +14,12 @@ use crate::engine::shuffle::Budget;
 use crate::job::Settings;
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Emitter, Event, JobLabel};
-use crate::runner::prepare::{Surroundings, context};
-use crate::runner::{Engine, run_task};
+
+use crate::engine::plan::Reading;
+use crate::engine::{JobContext, Means, Resources, Site, run_task};
 use crate::stage::Bundled;
 use crate::sys::sync::join;
+use tokio_util::sync::CancellationToken;
 
 /// Slurm ends a job by signalling each of its processes, and may reach a stage first. Entries wait this
 /// long, so that this process is dead before it can report what the signal did to the stage.
@@ -39,12 +41,12 @@ pub fn run_element(folder: &Path, batch: usize, element: usize, bundled: Bundled
         created => created.context(action)?,
     };
     let (sender, receiver) = sync_channel(WAITING_ENTRIES);
-    let engine = Engine { bundled, ..Engine::default() };
+    let cancel = CancellationToken::new();
     thread::scope(|scope| {
         let writer = scope.spawn(|| {
-            keep_journal(&folder, &journal, receiver).inspect_err(|_| engine.cancel.cancel()).context(action)
+            keep_journal(&folder, &journal, receiver).inspect_err(|_| cancel.cancel()).context(action)
         });
-        if let Err(error) = run_share(&engine, &folder, batch, element, &sender) {
+        if let Err(error) = run_share(bundled, &cancel, &folder, batch, element, &sender) {
             let _ = sender.send(Entry::Failed(error));
         }
         drop(sender);
@@ -53,7 +55,8 @@ pub fn run_element(folder: &Path, batch: usize, element: usize, bundled: Bundled
 }
 
 fn run_share(
-    engine: &Engine,
+    bundled: Bundled,
+    cancel: &CancellationToken,
     folder: &Folder,
     batch: usize,
     element: usize,
@@ -61,12 +64,8 @@ fn run_share(
 ) -> Result<()> {
     let (plan, shares) = (folder.read_plan()?, folder.read_shares(batch)?);
     let events = journal.clone();
-    let observer = Arc::new(move |_: &JobLabel, event: &Event| {
-        // A task has finished only once the coordinator accepts it.
-        if !matches!(event, Event::TaskFinished { .. }) {
-            let _ = events.send(Entry::Event(event.clone()));
-        }
-    });
+    let observer =
+        Arc::new(move |_: &JobLabel, event: &Event| drop(events.send(Entry::Event(event.clone()))));
     let prepare = || {
         let dir = &plan.job.paths.dir;
         if !dir.is_dir() {
@@ -76,23 +75,24 @@ fn run_share(
             )));
         }
         let settings = Arc::new(Settings::new(plan.job.clone())?);
-        let stores = Arc::new(settings.stores());
-        let around = Surroundings {
+        let reading = Reading { stores: settings.stores().into(), settings, stdin: None };
+        let site = Site {
             maps: plan.maps,
             input_schema: plan.input_schema,
             work_dir: folder.batch(batch),
-            shared_runs: Some(folder.batch(batch)),
+            is_node: true,
         };
-        let engine = Engine { budget: Budget::new(Some(1), Some(plan.memory)), ..engine.clone() };
-        context(&engine, settings, stores, Emitter::new(plan.label.clone(), observer), around)
+        let (budget, events) =
+            (Budget::new(Some(1), Some(plan.memory)), Emitter::new(plan.label.clone(), observer));
+        JobContext::new(Resources { budget, cancel: cancel.clone(), events, bundled }, reading, site)
     };
     let node = std::env::var("SLURMD_NODENAME").unwrap_or_default();
     let job = prepare().map_err(|error| Error::refused(format!("on the node {node}: {error}")))?;
     for frame in shares.of_element.get(element).into_iter().flatten() {
         let work = folder.read_task(shares.phase, frame)?;
-        let (attempt, outcome) = run_task(&job, &work, 1)?;
+        let outcome = run_task(&job, work, &Means { threads: 1, worker: None, board: None })?;
         job.runs.publish()?;
-        journal.send(Entry::Done(attempt, outcome)).map_err(|_| Error::Cancelled)?;
+        journal.send(Entry::Done(outcome.into())).map_err(|_| Error::Cancelled)?;
     }
     Ok(())
 }

@@ -6,13 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 
 use quick_xml::escape::escape;
 
+use super::names::{PRIVATE_CONF, SHIPPED};
 use super::stage::{JOB_FILE, PROGRAM};
-use super::{PRIVATE_CONF, SHIPPED, shipping, transfer};
+use super::{shipping, transfer};
+use crate::engine::plan::Plan;
 use crate::format::input::InputFormat;
 use crate::format::kind::Schema;
 use crate::job::is_secret;
 use crate::job::{Chain, Encoding, Order, Partitioner, Settings};
-use crate::runner::{Plan, Splits};
 
 const COMPARATOR: &str = "mapreduce.job.output.key.comparator.class";
 const CODEC: &str = "mapreduce.output.fileoutputformat.compress.codec";
@@ -166,11 +167,11 @@ fn properties(settings: &Settings, plan: Option<&Plan>) -> BTreeMap<String, OsSt
         .collect();
     let mut set = |name: &str, value: String| drop(all.insert(name.into(), value.into()));
     // Hadoop would cut even the smallest input in two.
-    let maps = if let Some(Splits::Known(splits)) = plan.map(|plan| &plan.splits) { splits.len() } else { 1 };
+    let maps = plan.and_then(Plan::maps).unwrap_or(1);
     set("mapreduce.job.maps", maps.max(1).to_string());
     set(
         "mapreduce.input.fileinputformat.split.minsize",
-        settings.split_size.min(i64::MAX as u64).to_string(),
+        plan.map_or(settings.split_size, |plan| plan.split_size).min(i64::MAX as u64).to_string(),
     );
     set("mapreduce.map.maxattempts", settings.map_attempts.to_string());
     set("mapreduce.reduce.maxattempts", settings.reduce_attempts.to_string());

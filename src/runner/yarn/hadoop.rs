@@ -6,7 +6,6 @@ use std::{env, fs};
 
 use memchr::memmem;
 
-use super::Yarn;
 use super::arguments::Arguments;
 use crate::job::CommandLine;
 use crate::job::is_executable;
@@ -25,15 +24,14 @@ pub struct Hadoop {
 }
 
 impl Hadoop {
-    pub fn find(yarn: &Yarn) -> Result<Self> {
+    pub fn find(jar: Option<&Path>) -> Result<Self> {
         let hadoop = find("hadoop").ok_or_else(|| {
             Error::refused(
                 "-runner yarn needs real Hadoop's `hadoop` command on PATH or in $HADOOP_HOME/bin; \
                  streamrun's stand-ins do not count",
             )
         })?;
-        let (mapred, jar) =
-            (find("mapred"), yarn.streaming_jar.as_ref().map(std::path::absolute).transpose()?);
+        let (mapred, jar) = (find("mapred"), jar.map(std::path::absolute).transpose()?);
         match (&mapred, &jar) {
             (_, Some(jar)) if !jar.is_file() => {
                 Err(Error::refused(format!("-streamingJar {} does not exist", jar.display())))
@@ -46,8 +44,8 @@ impl Hadoop {
     }
 
     /// For showing a command on a machine that has no Hadoop.
-    pub fn by_name(yarn: &Yarn) -> Self {
-        Self { hadoop: "hadoop".into(), mapred: Some("mapred".into()), jar: yarn.streaming_jar.clone() }
+    pub fn by_name(jar: Option<PathBuf>) -> Self {
+        Self { hadoop: "hadoop".into(), mapred: Some("mapred".into()), jar }
     }
 
     pub fn streaming(&self, arguments: &Arguments) -> CommandLine {

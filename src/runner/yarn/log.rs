@@ -60,7 +60,7 @@ impl Log {
         let (mapped, reduced) = text.strip_prefix("map ")?.strip_suffix('%')?.split_once("% reduce ")?;
         let (mapped, reduced) = (mapped.parse::<u64>().ok()?.min(100), reduced.parse::<u64>().ok()?);
         let phase = if mapped == 100 && reduced > 0 { Phase::Reduce } else { Phase::Map };
-        let (attempt, mut events) = (Attempt { phase, task: 0, number: 0 }, Vec::new());
+        let (attempt, mut events) = (Attempt::first(phase, 0), Vec::new());
         if self.phase < Some(phase) {
             self.phase = Some(phase);
             let work = Some(self.bytes).filter(|bytes| phase == Phase::Map && *bytes > 0);

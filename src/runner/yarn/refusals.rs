@@ -1,10 +1,10 @@
 //! What would give another result under Hadoop, and so is refused.
 
+use crate::engine::plan::Plan;
 use crate::format::kind::{Kind, Schema};
 use crate::format::output::OutputFormat;
 use crate::job::{Chain, Decoding, Encoding, Link, Partitioner, Settings, Step, Variation};
 use crate::messages::error::{Error, Result};
-use crate::runner::Plan;
 
 pub fn check(settings: &Settings, plan: Option<&Plan>) -> Result<()> {
     let job = &settings.job;
@@ -12,6 +12,7 @@ pub fn check(settings: &Settings, plan: Option<&Plan>) -> Result<()> {
     let flags = [
         (job.skip_header.is_some_and(|lines| lines > 0), "-skipHeader"),
         (job.max_record.is_some(), "-maxRecord"),
+        (job.join_files, "-joinFiles"),
         (job.output_by_key, "-outputByKey"),
         (job.bisect, "-bisect"),
         (job.skip_bad.is_some(), "-skipBad"),

@@ -2,15 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io;
 
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::stage::{JOB_FILE, PROGRAM, StageJob};
+use crate::engine::plan::Plan;
 use crate::job::{FileRole, Job, Resolved, Settings, Shipment};
 use crate::messages::error::{Context, Result};
-use crate::runner::Plan;
 use crate::storage::{Location, write_private};
 
 /// The properties that ship files.
@@ -35,6 +33,7 @@ pub fn parcels(settings: &Settings) -> (Vec<Parcel>, Job) {
                 source: Location::local(dir.join(word)),
                 name: name.into(),
                 is_archive: false,
+                snapshot: None,
             });
         }
         is_file
@@ -74,18 +73,13 @@ pub fn parcels(settings: &Settings) -> (Vec<Parcel>, Job) {
 
 /// Fills `folder` with what the command's `-files` and `-archives` name.
 pub fn lay_out(plan: &Plan, inputs: Vec<OsString>, program: &Path, folder: &Path) -> Result<()> {
-    let settings = &plan.settings;
+    let settings = &plan.reading.settings;
     let (parcels, job) = parcels(settings);
     fs::create_dir(folder)?;
     fs::copy(program, folder.join(PROGRAM)).context(|| "cannot ship streamrun itself".into())?;
-    for Parcel { label, shipment: Shipment { source, .. } } in &parcels {
-        let place = || match source.as_local() {
-            Some(path) => symlink(path, folder.join(label)),
-            None => plan
-                .stores
-                .download(&plan.stores.stat(source)?.ok_or(io::ErrorKind::NotFound)?, &folder.join(label)),
-        };
-        place().context(|| format!("cannot ship {source}"))?;
+    for Parcel { label, shipment } in &parcels {
+        let placed = shipment.copy_to(&folder.join(label), &plan.reading.stores, &settings.streams);
+        placed.context(|| format!("cannot ship {}", shipment.source))?;
     }
     let links = parcels.into_iter().map(|parcel| (parcel.label, parcel.shipment.name)).collect();
     let stage_job = StageJob { job: for_stages(job, settings), links, inputs };

@@ -82,8 +82,8 @@ fn run_chain(
     };
     let phase = if role == Role::Reducer { Phase::Reduce } else { Phase::Map };
     let task = env::var("mapreduce_task_partition").ok().and_then(|number| number.parse().ok()).unwrap_or(0);
-    let (tally, cancel) = (Mutex::default(), CancellationToken::new());
-    let mut stages = StageEnv::new(&launcher, Attempt { phase, task, number: 0 }, 1, &tally, &cancel, &emit);
+    let (stats, cancel) = (Mutex::default(), CancellationToken::new());
+    let mut stages = StageEnv::new(&launcher, Attempt::first(phase, task), 1, &stats, &cancel, &emit);
     stages.input = format!("partition {task} of {}", settings.reducers);
     if let Some(file) = input_file(shipped) {
         stages.input = file.to_string_lossy().into();
@@ -95,7 +95,7 @@ fn run_chain(
         scope.spawn(move || {
             loop {
                 let waited = ended.recv_timeout(REPORT_EVERY);
-                let counters = std::mem::take(&mut stages.tally().counters);
+                let counters = std::mem::take(&mut stages.stats().counters);
                 counters
                     .iter()
                     .for_each(|(group, name, amount)| report(format!("counter:{group},{name},{amount}")));

@@ -7,9 +7,10 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use crate::engine::plan::InputFile;
+use crate::engine::plan::Plan;
+use crate::engine::plan::Splits;
 use crate::job::{PartNames, Settings};
 use crate::messages::error::{Context, Error, Result};
-use crate::runner::{Plan, Splits};
 use crate::storage::Location;
 
 /// Hadoop reads a path as a list, a glob and a URL, so only these are sure to mean themselves.
@@ -39,13 +40,13 @@ pub fn lay_out_inputs(plan: &Plan, folder: &Path) -> Result<Vec<OsString>> {
         // The end of the name says how the file is compressed.
         let tail = own_name.replace(|letter| !is_plain(letter), "_");
         let copy = folder.join(format!("{:08}-{}", names.len(), &tail[tail.len().saturating_sub(100)..]));
-        let shown = file.show(&plan.settings.paths);
+        let shown = file.show(&plan.reading.settings.paths);
         let mut start = Vec::new();
         let mut place = || {
             match file {
                 InputFile::Stored(Location::Local(path), _) => symlink(path, &copy)?,
                 _ => {
-                    let source = file.open(&plan.stores, plan.stdin.as_ref())?;
+                    let source = plan.reading.open(file)?;
                     io::copy(&mut source.open(0..u64::MAX)?, &mut File::create(&copy)?)?;
                 }
             }

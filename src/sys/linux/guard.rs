@@ -8,14 +8,16 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 
 use nix::libc;
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::prctl;
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, kill, raise, signal};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork, getpid, getppid, setpgid};
 
-use crate::sys::{STOP_SIGNALS, is_ignored};
+use crate::sys::unix::{STOP_SIGNALS, address_space_limit, is_ignored};
 
 const FRONT_DIED: Signal = Signal::SIGUSR1;
 
@@ -33,7 +35,8 @@ pub fn guard(clean_up: fn()) -> io::Result<()> {
     if let Some(guard) = split()? {
         exit(be_front(guard, &awaited));
     }
-    prctl::set_child_subreaper(true)?;
+    // An emulator may refuse this. Then only the stages' own process groups are ended.
+    let _ = prctl::set_child_subreaper(true);
     prctl::set_pdeathsig(FRONT_DIED)?;
     if getppid() != front {
         exit(1);
@@ -116,26 +119,43 @@ fn be_guard(front: Pid, engine: Pid, awaited: &SigSet, clean_up: fn()) -> i32 {
                 if let WaitStatus::Signaled(_, signal, _) = status
                     && getppid() == front
                 {
-                    report_death(signal);
+                    break 'engine report_death(signal);
                 }
                 break 'engine code;
             }
         }
     };
     kill_descendants();
-    if code > 128 {
+    if code != 0 {
         clean_up();
     }
     code
 }
 
 /// The front exits normally, so not even the shell would say what happened.
-fn report_death(signal: Signal) {
-    let hint =
-        if signal == Signal::SIGKILL { "; if the machine ran out of memory, lower -memory" } else { "" };
+/// Returns the status to exit with.
+fn report_death(signal: Signal) -> i32 {
+    let (cause, status) = match (signal, address_space_limit()) {
+        // That is how a Rust program ends when it is refused memory.
+        (Signal::SIGABRT, limit) if limit < u64::MAX => (
+            format!(
+                "the engine ran out of memory under ulimit -v {}; raise that, or lower -memory or -workers",
+                limit >> 10
+            ),
+            1,
+        ),
+        (Signal::SIGKILL, _) => (
+            format!("the engine was killed by {signal}; if the machine ran out of memory, lower -memory"),
+            128 + signal as i32,
+        ),
+        _ => (format!("the engine was killed by {signal}"), 128 + signal as i32),
+    };
     // A background group may be stopped for writing to the terminal.
     let _ = SigSet::from(Signal::SIGTTOU).thread_block();
-    let _ = writeln!(io::stderr(), "streamrun: error: the engine was killed by {signal}{hint}");
+    if poll(&mut [PollFd::new(io::stderr().as_fd(), PollFlags::POLLOUT)], 1000u16) == Ok(1) {
+        let _ = writeln!(io::stderr(), "streamrun: error: {cause}");
+    }
+    status
 }
 
 /// The children of a killed child become ours, so this goes on until there are none.

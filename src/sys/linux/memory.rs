@@ -57,5 +57,9 @@ pub fn tune_allocator() {
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+        if crate::sys::unix::address_space_limit() < u64::MAX {
+            // Each arena takes 64 MiB of addresses.
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+        }
     }
 }

@@ -101,3 +101,44 @@ pub fn is_local_disk(path: &Path) -> bool {
         [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0xf2f5_2010, 0x0102_1994, 0x794c_7630];
     rustix::fs::statfs(path).is_ok_and(|found| LOCAL.contains(&(found.f_type as u32)))
 }
+
+/// Whether another process of this user has a file in `folder` open for writing.
+pub fn is_written_by_others(folder: &Path) -> bool {
+    let own = std::process::id().to_string();
+    let is_other_process = |entry: &fs::DirEntry| {
+        entry.file_name() != *own && entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit)
+    };
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten().filter(is_other_process);
+    let mut descriptors =
+        processes.filter_map(|process| fs::read_dir(process.path().join("fd")).ok()).flatten().flatten();
+    descriptors.any(|link| {
+        // A link's own mode says how its file was opened.
+        fs::read_link(link.path()).is_ok_and(|file| file.starts_with(folder))
+            && link.metadata().is_ok_and(|found| !found.permissions().readonly())
+    })
+}
+
+/// Whether programs cannot be run from the file system of `path`.
+pub fn is_noexec(path: &Path) -> bool {
+    rustix::fs::statvfs(path).is_ok_and(|found| found.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC))
+}
+
+/// A mount point that is `folder` or lies in it.
+pub fn mount_within(folder: &Path) -> Option<PathBuf> {
+    let table = fs::read("/proc/self/mountinfo").ok()?;
+    let unescape = |path: &str| {
+        path.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\")
+    };
+    let table = String::from_utf8_lossy(&table);
+    let mut points = table.lines().filter_map(|line| line.split(' ').nth(4)).map(unescape).map(PathBuf::from);
+    points.find(|point| point.starts_with(folder))
+}
+
+/// Flushes the whole file system of `folder` in one go. False if that cannot be relied on there.
+pub fn flush_file_system(folder: &Path) -> io::Result<bool> {
+    if is_local_disk(folder) {
+        Ok(rustix::fs::syncfs(File::open(folder)?).map(|()| true)?)
+    } else {
+        Ok(false)
+    }
+}

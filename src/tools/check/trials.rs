@@ -1,8 +1,11 @@
 //! The ways in which a job is varied, in an order that lets a difference be blamed on one assumption.
 
-use crate::job::{GroupEnd, Resolved, Settings, ValueOrder, Variation};
+use crate::engine::plan::Plan;
+use crate::job::{GroupEnd, Parallel, Resolved, Settings, ValueOrder, Variation};
 use crate::messages::error::Result;
-use crate::runner::Plan;
+
+/// Workers enough for stages to get in one another's way, however few cores there are.
+const SEVERAL: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Assumption {
@@ -11,9 +14,21 @@ pub enum Assumption {
     Order,
     Splits,
     Reducers,
+    MapCuts,
+    ReduceCuts,
+    Workers,
 }
 
 impl Assumption {
+    /// Whether a job that has `stated` this much relies on it.
+    pub fn is_made_by(self, stated: Parallel) -> bool {
+        match self {
+            Self::MapCuts => matches!(stated, Parallel::Map | Parallel::Both),
+            Self::ReduceCuts => matches!(stated, Parallel::Reduce | Parallel::Both),
+            _ => true,
+        }
+    }
+
     pub fn held(self) -> &'static str {
         match self {
             Self::Determinism => "run again",
@@ -21,6 +36,9 @@ impl Assumption {
             Self::Order => "with each key's values in other orders",
             Self::Splits => "with other split boundaries",
             Self::Reducers => "with other numbers of reducers",
+            Self::MapCuts => "with the mapper's input cut anywhere",
+            Self::ReduceCuts => "with the reducer's input cut between groups",
+            Self::Workers => "on one worker and on several",
         }
     }
 
@@ -31,6 +49,9 @@ impl Assumption {
             Self::Order => "the order of a key's values changes the result",
             Self::Splits => "the split boundaries change the result",
             Self::Reducers => "the number of reducers changes the result",
+            Self::MapCuts => "cutting the mapper's input changes the result",
+            Self::ReduceCuts => "cutting the reducer's input changes the result",
+            Self::Workers => "one worker and several disagree",
         }
     }
 
@@ -51,6 +72,15 @@ impl Assumption {
                 "each mapper process gets any run of lines, or none, so it must treat each line alone; \
                  drop a header by its text, or with -skipHeader"
             }
+            Self::MapCuts => {
+                "under -parallel a mapper gets any run of records; make it treat each alone, or state only -parallel reduce"
+            }
+            Self::ReduceCuts => {
+                "under -parallel a reducer gets any run of groups; make it treat each alone, or state only -parallel map"
+            }
+            Self::Workers => {
+                "look for a file that the stages share, such as a scratch file; put $mapreduce_task_attempt_id in its name"
+            }
             Self::Reducers => {
                 "each reducer gets only some keys, or none; give records that belong together one key or \
                  partition, or add -fixedReducers if the job is meant for just this number"
@@ -64,11 +94,18 @@ pub struct Trial {
     /// Such as `with 3 reducers`.
     pub how: String,
     pub job: Settings,
+
+    pub workers: usize,
 }
 
 impl Trial {
     pub fn again(job: &Settings) -> Self {
-        Self { assumption: Assumption::Determinism, how: "when run again".into(), job: job.clone() }
+        Self {
+            assumption: Assumption::Determinism,
+            how: "when run again".into(),
+            job: job.clone(),
+            workers: 1,
+        }
     }
 }
 
@@ -81,7 +118,7 @@ pub fn of(job: &Settings, plan: &Plan) -> Result<Vec<Trial>> {
             resolved.variation = variation;
             change(resolved);
         });
-        varied.map(|job| trials.push(Trial { assumption, how: how.into(), job }))
+        varied.map(|job| trials.push(Trial { assumption, how: how.into(), job, workers: 1 }))
     };
     let as_it_is = &|_: &mut Resolved| {};
     // Once the combiner is known to be needless it stays off, or its faults would pass for others.
@@ -127,7 +164,41 @@ pub fn of(job: &Settings, plan: &Plan) -> Result<Vec<Trial>> {
             add(Assumption::Combiner, "with the values combined in batches", Variation::default(), &change)?;
         }
     }
+    trials.extend(of_cuts(job, plain)?);
+    trials.push(Trial {
+        assumption: Assumption::Workers,
+        how: format!("on {SEVERAL} workers"),
+        job: job.clone(),
+        workers: SEVERAL,
+    });
+    if let Some(&size) = sizes.get(2).or(sizes.last()) {
+        // A small input would otherwise keep only one of them busy.
+        let job = job.varied(|varied| varied.job.split_size = Some(size))?;
+        trials.push(Trial {
+            assumption: Assumption::Workers,
+            how: format!("on {SEVERAL} workers with -splitSize {size}"),
+            job,
+            workers: SEVERAL,
+        });
+    }
     trials.push(Trial::again(job));
+    Ok(trials)
+}
+
+/// The cuts that `-parallel` may make, first in turn and then with the ranges running at once.
+fn of_cuts(job: &Settings, plain: Variation) -> Result<Vec<Trial>> {
+    let halves = [(Assumption::MapCuts, Parallel::Map), (Assumption::ReduceCuts, Parallel::Reduce)];
+    let mut trials = Vec::new();
+    for (assumption, half) in halves.into_iter().take(if job.reducers > 0 { 2 } else { 1 }) {
+        for (ranges, workers) in [(2, 1), (7, 1), (32, 1), (SEVERAL, SEVERAL)] {
+            let job = job.varied(|varied| {
+                varied.job.parallel = Some(half);
+                varied.variation = Variation { ranges: Some(ranges), ..plain };
+            })?;
+            let at_once = if workers > 1 { " that run at once" } else { "" };
+            trials.push(Trial { assumption, how: format!("in {ranges} ranges{at_once}"), job, workers });
+        }
+    }
     Ok(trials)
 }
 
@@ -139,7 +210,7 @@ fn split_sizes(plan: &Plan) -> Vec<u64> {
     let cut = [2, 3, 7, 32]
         .map(|pieces| largest.div_ceil(pieces).max(total / (4 * pieces)).min(largest / 2).max(1));
     let mut sizes = Vec::from(cut);
-    sizes.extend((largest > plan.settings.split_size).then_some(total));
+    sizes.extend((largest > plan.reading.settings.split_size).then_some(total));
     sizes.dedup();
     sizes
 }

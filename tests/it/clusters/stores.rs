@@ -42,7 +42,7 @@ fn output(place: &Place) -> String {
 fn assert_same(sandbox: &Sandbox, url: &str, expected: &str) {
     let (stores, paths) = (Stores::default(), Paths::new("/".into(), "file:///").unwrap());
     let found = stores.stat(&paths.locate(url.as_bytes()).unwrap()).unwrap().unwrap();
-    stores.download(&found, &sandbox.path("fetched")).unwrap();
+    stores.download(&found.location, &sandbox.path("fetched")).unwrap();
     sandbox.sh(&format!("diff -r '{expected}' fetched && rm -r fetched")).succeeds();
 }
 

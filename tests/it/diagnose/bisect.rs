@@ -50,7 +50,8 @@ fn the_command_repeats_any_bytes_through_a_chain_with_its_variables() {
          -cmdenv SAVE=got -D my.word=bad -cmdenv API_TOKEN=hunter2 -bisect");
     let failed = failed.fails(&["mapper 2 of 3", "in:2: -n BAD"]);
     assert!(!failed.stderr.contains(['\x1b']) && !failed.stderr.contains("hunter2"));
-    assert_eq!(reproduce(&sandbox, &failed).code, Some(1));
+    let (_, command) = failed.stderr.split_once("to reproduce it:\n").unwrap();
+    assert_eq!(sandbox.sh(&format!("SAVE=got; {command}")).code, Some(1));
     assert_eq!(std::fs::read(sandbox.path("got")).unwrap(), [b"-n bad", &line[6..]].concat());
     assert!(!sandbox.path("x").exists());
 }

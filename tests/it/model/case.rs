@@ -53,10 +53,15 @@ pub struct Case {
     pub split_size: usize,
     pub memory: &'static str,
     pub workers: usize,
+    /// With `-parallel`, and this seed for cutting running tasks.
+    pub cuts: Option<u32>,
+    pub is_gzipped: bool,
 }
 
 pub struct Outcome {
     pub parts: Vec<Vec<u8>>,
+    /// The tasks that were cut from others.
+    pub further_ranges: usize,
     stderr: String,
 }
 
@@ -104,6 +109,8 @@ impl Case {
             split_size: 200 << 10,
             memory: "64M",
             workers: 2,
+            cuts: None,
+            is_gzipped: false,
         }
     }
 
@@ -137,6 +144,8 @@ impl Case {
             split_size: 1 + size / pick(rng, &[1, 2, 7]),
             memory: pick(rng, &["1M", "8M", "64M"]),
             workers: pick(rng, &[1, 2, 3, 8]),
+            cuts: None,
+            is_gzipped: false,
         }
     }
 
@@ -155,6 +164,11 @@ impl Case {
         add("-splitSize", &self.split_size);
         add("-memory", &self.memory);
         add("-workers", &self.workers);
+        if let Some(seed) = self.cuts {
+            add("-parallel", &"true");
+            add("-D", &format!("streamrun.parallel.random.cuts={seed}"));
+            add("-report", &"report.json");
+        }
         match self.separator() {
             b'\t' => add("-D", &"stream.num.map.output.key.fields=3"),
             _ => add("-D", &"mapreduce.map.output.key.field.separator=,"),
@@ -199,6 +213,9 @@ impl Case {
             }
             sandbox.write(format!("in/{file:04}"), text);
         }
+        if self.is_gzipped {
+            sandbox.sh("gzip -1 in/*").succeeds();
+        }
         let mut command = sandbox.command("streamrun");
         command.args(["-input", "in", "-output", "out"]).args(self.flags()).env("LC_ALL", "C");
         eprintln!(
@@ -211,6 +228,8 @@ impl Case {
         let stderr = Ran::of(&mut command).succeeds().stderr;
         assert_eq!(sandbox.names("out").len(), self.reducers + 1);
         let part = |index| fs::read(sandbox.path(format!("out/part-{index:05}"))).unwrap();
-        Outcome { parts: (0..self.reducers).map(part).collect(), stderr }
+        let report = self.cuts.map(|_| sandbox.read("report.json")).unwrap_or_default();
+        let further_ranges = report.matches("\"range\": ").count() - report.matches("\"range\": 0").count();
+        Outcome { parts: (0..self.reducers).map(part).collect(), further_ranges, stderr }
     }
 }

@@ -6,34 +6,40 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::records::{Difference, Output, first_difference};
+use crate::engine::blocking;
+use crate::engine::plan::Plan;
+use crate::engine::shuffle::Budget;
 use crate::flow::{FlowFile, FlowJob, Outputs, Params};
 use crate::format::output::OutputFormat;
 use crate::format::source::Source;
+use crate::job::Parallel;
 use crate::job::{Job, Settings};
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Event, JobLabel};
 use crate::messages::show::quoted;
-use crate::runner::{Engine, Plan, blocking};
+use crate::runner::Engine;
 use crate::storage::create_private;
 use crate::storage::{Location, OwnedDir, Stdin, remove_all};
 
 /// Dropping it removes all that its runs wrote.
-pub struct Subject {
-    steps: Vec<Step>,
+pub struct Candidate {
+    steps: Vec<CheckedJob>,
     scratch: OwnedDir,
 }
 
-struct Step {
+struct CheckedJob {
     /// Empty outside a flow.
     name: String,
     job: Arc<Settings>,
+    /// The halves that the job says may be cut. `job` itself says none.
+    stated: Parallel,
     needs: Vec<usize>,
     output: Output,
     /// The first run's output. None if only other jobs read it, since their results are what counts.
     expected: Option<Output>,
 }
 
-impl Subject {
+impl Candidate {
     /// Stdin can be read only once, so it is saved first.
     pub async fn job(engine: &Engine, job: &Job) -> Result<Self> {
         let scratch = OwnedDir::scratch()?;
@@ -41,7 +47,7 @@ impl Subject {
         let settings = Settings::of(&Job { output: Some(output.uri()), ..job.clone() })?.into();
         let mut only =
             FlowJob { name: String::new(), settings, needs: Vec::new(), output, is_declared: true };
-        engine.plan(only.settings.clone()).await?;
+        engine.plan(only.settings.clone(), false).await?;
         if job.input.is_empty() {
             let (copy, cancel) = (scratch.path().join("stdin"), engine.cancel.clone());
             only.vary(|resolved| resolved.job.input.push(Location::local(&copy).uri()))?;
@@ -62,6 +68,7 @@ impl Subject {
             let is_null = entry.settings.output_format == OutputFormat::Null;
             let job = entry.settings.varied(|resolved| {
                 resolved.job.keep = None;
+                resolved.job.parallel = Some(Parallel::Neither);
                 resolved.job.outputformat.take_if(|_| is_null);
                 resolved.properties.set("streamrun.output.sync", "false");
             })?;
@@ -70,7 +77,14 @@ impl Subject {
                 folder: scratch.path().join(format!("expected-{index}")),
                 ..output.clone()
             });
-            Ok(Step { name: entry.name, job: job.into(), needs: entry.needs, output, expected })
+            Ok(CheckedJob {
+                stated: entry.settings.parallel,
+                name: entry.name,
+                job: job.into(),
+                needs: entry.needs,
+                output,
+                expected,
+            })
         };
         let steps = jobs.into_iter().enumerate().map(step).collect::<Result<_>>()?;
         Ok(Self { steps, scratch })
@@ -80,10 +94,22 @@ impl Subject {
         self.steps.iter().map(|step| &step.job)
     }
 
+    pub(super) fn stated(&self, step: usize) -> Parallel {
+        self.steps[step].stated
+    }
+
     /// Plans one of its jobs, whose own output exists by now.
     pub(super) async fn plan(&self, engine: &Engine, job: &Settings) -> Result<Plan> {
         let unused = Location::local(self.scratch.path().join("unused")).uri();
-        engine.plan(job.ready()?.varied(|resolved| resolved.job.output = Some(unused))?.into()).await
+        engine.plan(job.ready()?.varied(|resolved| resolved.job.output = Some(unused))?.into(), true).await
+    }
+
+    /// `text`, headed by the name of the flow's job that it is about.
+    pub(super) fn headed(&self, step: usize, text: &str) -> String {
+        match self.steps[step].name.as_str() {
+            "" => text.into(),
+            name => format!("job {name}: {text}"),
+        }
     }
 
     /// `error`, headed by the name of the flow's job that it is about.
@@ -94,8 +120,11 @@ impl Subject {
     /// The one run that the engine's observer sees. Returns the number of records in the results.
     pub(super) async fn run_as_given(&self, engine: &Engine) -> Result<u64> {
         let mut records = 0;
-        for (index, Step { job, output, expected, .. }) in self.steps.iter().enumerate() {
-            engine.run_resolved(job.ready()?.into()).await.map_err(|error| self.about(index, error))?;
+        for (index, CheckedJob { job, output, expected, .. }) in self.steps.iter().enumerate() {
+            on_workers(engine, 1)
+                .run_resolved(job.ready()?.into())
+                .await
+                .map_err(|error| self.about(index, error))?;
             if let Some(expected) = expected.clone() {
                 let action = || format!("cannot keep the result in {}", self.scratch.path().display());
                 link_parts(output, &expected.folder).context(action)?;
@@ -106,14 +135,22 @@ impl Subject {
     }
 
     /// Runs `varied` in place of `step`, and then the jobs that depend on it.
-    pub(super) async fn rerun(&self, engine: &Engine, step: usize, varied: &Settings) -> Result<()> {
-        let engine = Engine { observer: Arc::new(|_: &JobLabel, _: &Event| {}), ..engine.clone() };
+    pub(super) async fn rerun(
+        &self,
+        engine: &Engine,
+        step: usize,
+        varied: &Settings,
+        workers: usize,
+    ) -> Result<()> {
+        let quiet = Engine { observer: Arc::new(|_: &JobLabel, _: &Event| {}), ..engine.clone() };
         for index in self.affected_by(step) {
-            let Step { job, output, .. } = &self.steps[index];
+            let CheckedJob { job, output, .. } = &self.steps[index];
             if output.folder.exists() {
                 remove_all(&output.folder)?;
             }
-            engine.run_resolved((if index == step { varied } else { job }).ready()?.into()).await?;
+            on_workers(&quiet, if index == step { workers } else { 1 })
+                .run_resolved((if index == step { varied } else { job }).ready()?.into())
+                .await?;
         }
         Ok(())
     }
@@ -121,7 +158,9 @@ impl Subject {
     /// Shows the first key that the last rerun of `step`, made `how`, got differently.
     pub(super) async fn difference(&self, step: usize, how: &str) -> Result<Option<String>> {
         for index in self.affected_by(step) {
-            let Step { name, output, expected: Some(expected), .. } = &self.steps[index] else { continue };
+            let CheckedJob { name, output, expected: Some(expected), .. } = &self.steps[index] else {
+                continue;
+            };
             let sides = [expected.clone(), output.clone()];
             if let Some(Difference { key, values }) = blocking(move || first_difference(&sides)).await? {
                 let place = (index != step).then(|| format!(" in the output of {name}"));
@@ -172,4 +211,8 @@ fn link_parts(output: &Output, folder: &Path) -> io::Result<()> {
         fs::hard_link(output.folder.join(&part), link)?;
     }
     Ok(())
+}
+
+fn on_workers(engine: &Engine, workers: usize) -> Engine {
+    Engine { budget: Budget::new(Some(workers), Some(engine.budget.memory() as u64)), ..engine.clone() }
 }

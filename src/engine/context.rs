@@ -1,0 +1,116 @@
+//! What the tasks of one job share within one process.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use tokio_util::sync::CancellationToken;
+
+use super::commit::{OrderedStdout, Part, PartFiles, PartId};
+use super::plan::Reading;
+use super::shuffle::{Budget, GroupCutter, Indexing, RunStore};
+use crate::format::kind::Schema;
+use crate::job::{Cutting, Partitioner, Settings};
+use crate::messages::error::Result;
+use crate::messages::events::{Emitter, Phase};
+use crate::stage::{Bundled, Launcher};
+
+/// What a job gets from the process that runs it.
+#[derive(Clone)]
+pub struct Resources {
+    pub budget: Arc<Budget>,
+    pub cancel: CancellationToken,
+    pub events: Emitter,
+    pub bundled: Bundled,
+}
+
+/// What a process must know of a job's plan to run its tasks.
+pub struct Site {
+    pub maps: Option<usize>,
+    /// The types of the first input file's records.
+    pub input_schema: Schema,
+    /// Where attempts leave their files.
+    pub work_dir: PathBuf,
+    /// The coordinator is another process, which can be handed nothing but files.
+    pub is_node: bool,
+}
+
+pub struct JobContext {
+    pub settings: Arc<Settings>,
+    pub events: Emitter,
+    pub cancel: CancellationToken,
+    pub budget: Arc<Budget>,
+    pub reading: Reading,
+    pub launcher: Launcher,
+    pub runs: RunStore,
+    pub site: Site,
+    /// If set, parts are printed.
+    pub stdout: Option<Arc<OrderedStdout>>,
+    ranges: AtomicU32,
+}
+
+impl JobContext {
+    /// Ships the job's files and finds its programs.
+    pub fn new(resources: Resources, reading: Reading, site: Site) -> Result<Self> {
+        let Resources { budget, cancel, events, bundled } = resources;
+        let settings = reading.settings.clone();
+        let properties = settings.exported(&events.label.id, site.maps);
+        let cutting = settings.cutting(Phase::Reduce);
+        let indexing = Indexing {
+            has_marks: cutting == Cutting::Stated || (cutting == Cutting::OwnCode && !site.is_node),
+            has_signposts: matches!(settings.partitioner, Partitioner::Range),
+        };
+        let prints = settings.output.is_none() && !site.is_node;
+        Ok(Self {
+            launcher: Launcher::new(settings.clone(), &properties, &reading.stores, &bundled)?,
+            runs: RunStore::new(budget.clone(), site.is_node.then(|| site.work_dir.clone()), indexing),
+            stdout: prints
+                .then(|| OrderedStdout::new(cancel.clone(), events.clone()))
+                .transpose()?
+                .map(Arc::new),
+            ranges: 0.into(),
+            settings,
+            events,
+            cancel,
+            budget,
+            reading,
+            site,
+        })
+    }
+
+    /// How many of its tasks may run at once in this process.
+    pub fn workers(&self) -> usize {
+        self.budget.workers().min(self.settings.most_workers.unwrap_or(usize::MAX))
+    }
+
+    /// How many parts it writes, unless that depends on a pipe.
+    pub fn parts(&self) -> Option<usize> {
+        if self.settings.reducers > 0 { Some(self.settings.reducers) } else { self.site.maps }
+    }
+
+    pub fn map_output_schema(&self) -> Schema {
+        self.settings.map.output(self.site.input_schema)
+    }
+
+    /// The types of the records in its parts.
+    pub fn output_schema(&self) -> Schema {
+        let mapped = self.map_output_schema();
+        if self.settings.reducers == 0 { mapped } else { self.settings.reduce.output(mapped) }
+    }
+
+    /// Starts a part, in a folder of its own unless it is printed.
+    pub fn open_part(&self, id: PartId, folder: PathBuf, threads: usize) -> Result<Part> {
+        let files = PartFiles::new(self.settings.clone(), id, folder, threads);
+        Part::open(files, self.output_schema(), self.stdout.as_ref())
+    }
+
+    /// A number that no other range has.
+    pub fn next_range(&self) -> u32 {
+        self.ranges.fetch_add(1, Relaxed) + 1
+    }
+
+    pub fn group_cutter(&self) -> Option<GroupCutter<'_>> {
+        let groups = self.settings.groups.as_ref().ok()?;
+        Some(GroupCutter { groups, order: &self.settings.order, kind: self.map_output_schema().key })
+    }
+}

@@ -1,0 +1,64 @@
+//! Some neighbouring records of a run.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum RunStorage {
+    /// A file that other hosts can open.
+    Shared(OsString),
+    #[serde(skip)]
+    Memory(Bytes),
+    #[serde(skip)]
+    Scratch(Arc<File>),
+}
+
+/// The offset of a record every few kilobytes of a run, from which to search it. There may be none.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<u64>", into = "Vec<u64>")]
+pub struct Marks(Arc<[u64]>);
+
+impl From<Vec<u64>> for Marks {
+    fn from(offsets: Vec<u64>) -> Self {
+        Self(offsets.into())
+    }
+}
+
+impl From<Marks> for Vec<u64> {
+    fn from(marks: Marks) -> Self {
+        marks.0.to_vec()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Segment {
+    pub(super) place: RunStorage,
+    pub(super) range: Range<u64>,
+    pub(super) longest_record: usize,
+    /// The whole run's. Only the process that cuts a partition needs them.
+    #[serde(skip)]
+    pub(super) marks: Marks,
+}
+
+impl Segment {
+    pub fn length(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    /// The records in `range`, whose ends must be those of records.
+    pub(super) fn within(&self, range: Range<u64>) -> Self {
+        Self { range, ..self.clone() }
+    }
+
+    /// The marks after its first record.
+    pub(super) fn marks(&self) -> &[u64] {
+        let all = &self.marks.0;
+        let inside = &all[..all.partition_point(|mark| *mark < self.range.end)];
+        &inside[inside.partition_point(|mark| *mark <= self.range.start)..]
+    }
+}

@@ -1,0 +1,157 @@
+//! The sort, the table of repeats and the merge, each beside the standard library's stable sort.
+
+use fastrand::Rng;
+
+use super::*;
+use crate::format::kind::Kind;
+use crate::format::record::RecordSink;
+use crate::job::{Definition, Job, Settings};
+
+type Records = Vec<(Vec<u8>, Vec<u8>)>;
+
+fn settings(properties: &[(&str, &str)]) -> Settings {
+    let define = properties.iter().map(|(name, value)| Definition::new(*name, value)).collect();
+    Settings::of(&Job { define, ..Job::default() }).unwrap()
+}
+
+/// Keys that share long prefixes, end in zeros and repeat.
+fn records(random: &mut Rng, count: usize) -> Records {
+    let prefix = vec![b'p'; [0, 5, 10, 11, 12, 210, 300][random.usize(..7)]];
+    let record = |index: usize| {
+        let ending = (0..random.usize(..5)).map(|_| [0, 1, b'a', 255][random.usize(..4)]);
+        let key = prefix.iter().copied().chain(ending).collect();
+        (key, (index / 50).to_string().into_bytes())
+    };
+    (0..count).map(record).collect()
+}
+
+fn sorted_buffer(settings: &Settings, records: &[(Vec<u8>, Vec<u8>)]) -> SortBuffer {
+    let mut flush = |_: &mut SortBuffer| panic!("the records fit");
+    let size = BufferSize { most: 4 << 20, uncounted: 4 << 20 };
+    let mut sorter = Sorter::new(Keying::new(settings, Kind::Text), size, &mut flush);
+    records.iter().for_each(|(key, value)| sorter.record(key, value).unwrap());
+    let (mut buffer, _) = sorter.finish().unwrap();
+    buffer.sort();
+    buffer
+}
+
+fn runs(settings: &Settings, records: &Records, count: usize) -> Vec<Run> {
+    let indexing = Indexing { has_marks: true, has_signposts: true };
+    let store = RunStore::new(Budget::new(Some(1), Some(4 << 20)), None, indexing);
+    let chunks = records.chunks(records.len().div_ceil(count));
+    chunks.map(|chunk| store.store(&sorted_buffer(settings, chunk)).unwrap()).collect()
+}
+
+fn input(runs: &[Run]) -> SortedInput {
+    SortedInput { segments: runs.iter().filter_map(|run| run.partition(0)).collect(), ..Default::default() }
+}
+
+fn merged(input: SortedInput, memory: usize) -> Records {
+    let mut all = Records::new();
+    let drain = |merger: &mut Merger| {
+        while let Some((record, _)) = merger.peek() {
+            record.pass_to(&mut all)?;
+            merger.pop()?;
+        }
+        Ok(())
+    };
+    with_merger(input, memory, 1, &|| Ok(()), drain).unwrap();
+    all
+}
+
+fn stably_sorted(mut records: Records) -> Records {
+    records.sort_by(|one, other| one.0.cmp(&other.0));
+    records
+}
+
+#[test]
+fn a_buffer_sorts_stably() {
+    for seed in 0..30 {
+        let records = records(&mut Rng::with_seed(seed), 1000);
+        let mut got = Records::new();
+        sorted_buffer(&settings(&[]), &records)
+            .records()
+            .for_each(|record| record.pass_to(&mut got).unwrap());
+        assert_eq!(got, stably_sorted(records), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_repeat_is_counted_only_while_no_other_value_comes_between() {
+    let records: Records = ["1", "1", "2", "1", "1", "1"].map(|value| (b"k".into(), value.into())).into();
+    let counts: Vec<_> = sorted_buffer(&settings(&[]), &records).records().map(Record::count).collect();
+    assert_eq!(counts, [2, 1, 3]);
+}
+
+#[test]
+fn a_merge_is_stable_in_one_pass_or_several() {
+    for seed in 0..12 {
+        let records = records(&mut Rng::with_seed(seed), 12_000);
+        let runs = runs(&settings(&[]), &records, 1 + seed as usize);
+        for memory in [32 << 10, 8 << 20] {
+            assert!(merged(input(&runs), memory) == stably_sorted(records.clone()), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn cuts_keep_each_first_field_whole_in_any_order() {
+    let comparator = ("mapreduce.job.output.key.comparator.class", "KeyFieldBasedComparator");
+    for options in ["", "-k1,1 -k2,2nr", "-k1,1nr", "-k1,2", "-r"] {
+        let settings = settings(&[
+            comparator,
+            ("mapreduce.partition.keycomparator.options", options),
+            ("mapreduce.map.output.key.field.separator", "."),
+            ("stream.map.output.field.separator", "."),
+        ]);
+        let mut random = Rng::with_seed(1);
+        let record = |_| {
+            let field = format!("{}{}", random.u8(..40), ["", "-x"][random.usize(..2)]);
+            let rest =
+                if options != "-r" && random.bool() { String::new() } else { format!(".{}", random.u16(..)) };
+            ((field + &rest).into_bytes(), Vec::new())
+        };
+        let runs = runs(&settings, &(0..5000).map(record).collect(), 3);
+        let (mut head, whole) = (input(&runs), merged(input(&runs), 1 << 20));
+        let cutter = GroupCutter {
+            groups: settings.groups.as_ref().unwrap(),
+            order: &settings.order,
+            kind: Kind::Text,
+        };
+        let each = head.length() / 8;
+        let tails = cutter.cut(&mut head, 7, each).unwrap();
+        assert_eq!(tails.len(), 7, "{options}");
+        let ranges = [head].into_iter().chain(tails.into_iter().rev().map(|tail| tail.input));
+        let ranges: Vec<_> = ranges.map(|range| merged(range, 1 << 20)).collect();
+        assert!(ranges.concat() == whole, "{options}");
+        let mut owners = std::collections::HashMap::new();
+        for (index, range) in ranges.iter().enumerate() {
+            assert!((300..1000).contains(&range.len()), "{options}: {}", range.len());
+            for (key, _) in range {
+                let field = key.split(|byte| *byte == b'.').next();
+                assert_eq!(*owners.entry(field).or_insert(index), index, "{options}: {}", key.escape_ascii());
+            }
+        }
+    }
+}
+
+#[test]
+fn range_boundaries_allow_for_repeats_and_depend_on_no_cut() {
+    let mut records: Records =
+        (0..20_000).map(|number| (format!("{number:05}").into(), b"1".into())).collect();
+    records.extend(vec![(b"00100".to_vec(), b"1".to_vec()); 20_000]);
+    Rng::with_seed(1).shuffle(&mut records);
+    let boundaries = |tasks: usize| {
+        let mut whole = Sample::new(3, false);
+        for chunk in records.chunks(records.len().div_ceil(tasks)) {
+            let mut sample = Sample::new(3, false);
+            chunk.iter().for_each(|(key, value)| sample.offer(key, key, value));
+            whole.merge(sample);
+        }
+        whole.boundaries(3, &runs(&settings(&[]), &records, tasks)).unwrap()
+    };
+    let [after_hot_key, middle] = &boundaries(1)[..] else { panic!("three partitions have two boundaries") };
+    assert!((b"00101".to_vec()..b"00200".to_vec()).contains(after_hot_key));
+    assert!((b"09000".to_vec()..b"11000".to_vec()).contains(middle));
+    assert_eq!(boundaries(7), boundaries(1));
+}

@@ -1,0 +1,172 @@
+//! What a task is told, and what it gives back. Both can cross to another host.
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::commit::{Part, PartId, Written};
+use super::plan::Split;
+use super::share::Decoded;
+use super::shuffle::{Run, Sample, SortedInput};
+use crate::job::Settings;
+use crate::messages::events::{Attempt, Phase, TaskReport};
+
+/// A task's place in the order of its phase. The ranges that are cut from a task rank right after it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Rank(Vec<u32>);
+
+impl Rank {
+    pub fn planned(index: usize) -> Self {
+        Self(vec![index as u32])
+    }
+
+    /// Each cut takes the end of what is left, so a later cut's range comes before an earlier one's.
+    fn of_cut(&self, cut: u32) -> Self {
+        Self([&self.0[..], &[u32::MAX - cut]].concat())
+    }
+}
+
+/// Where a task's records go in a part.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PartShare {
+    pub part: PartId,
+    pub is_first: bool,
+    /// The range whose records follow, unless the part ends here.
+    pub next: Option<Rank>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum TaskInput {
+    /// Neighbouring splits, each with a mapper process of its own.
+    Splits(Vec<Split>),
+    Partition(PartId, SortedInput),
+}
+
+/// How a task that may be cut feeds its stages.
+#[derive(Clone, Debug, Default)]
+pub struct Pacing {
+    /// The most bytes to hand a stage at once, and how many at first.
+    pub largest_bite: u64,
+    pub first_bite: u64,
+    /// How many even ranges it is to cut off at once, since that could not be done before it was decoded.
+    pub ranges_owed: usize,
+    /// The records of its first piece, if another task has begun to decode them.
+    pub decoded: Option<Arc<Decoded>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Work {
+    pub input: TaskInput,
+    pub rank: Rank,
+    /// As [`Attempt::range`].
+    pub range: u32,
+    /// None if its records go to the shuffle.
+    pub share: Option<PartShare>,
+    #[serde(skip)]
+    pub pacing: Pacing,
+    cuts: u32,
+}
+
+impl Work {
+    /// A whole batch of splits or a whole partition.
+    pub fn new(input: TaskInput, rank: Rank, part: Option<PartId>) -> Self {
+        let share = part.map(|part| PartShare { part, is_first: true, next: None });
+        Self { input, rank, range: 0, share, pacing: Pacing::default(), cuts: 0 }
+    }
+
+    /// The task for `tail`, which has been taken off the end of this one's input.
+    pub fn cut_off(&mut self, tail: TaskInput, range: u32) -> Self {
+        self.cuts += 1;
+        let rank = self.rank.of_cut(self.cuts);
+        let share = self.share.as_mut().map(|own| PartShare {
+            part: own.part,
+            is_first: false,
+            next: own.next.replace(rank.clone()),
+        });
+        let pacing = Pacing { ranges_owed: 0, decoded: None, ..self.pacing };
+        Self { input: tail, rank, range, share, pacing, cuts: 0 }
+    }
+
+    pub fn attempt(&self, earlier: u32) -> Attempt {
+        let (phase, task) = match &self.input {
+            TaskInput::Splits(splits) => (Phase::Map, splits[0].id().0),
+            TaskInput::Partition(part, _) => (Phase::Reduce, part.0),
+        };
+        Attempt { phase, task, number: self.range * Attempt::MOST + earlier }
+    }
+
+    pub fn splits(&mut self) -> &mut Vec<Split> {
+        match &mut self.input {
+            TaskInput::Splits(splits) => splits,
+            TaskInput::Partition(..) => unreachable!("only a map task asks for its splits"),
+        }
+    }
+
+    /// Whether it is a whole split or partition, or more.
+    pub fn is_whole(&self) -> bool {
+        self.range == 0 && self.cuts == 0
+    }
+
+    pub fn show(&self, settings: &Settings) -> String {
+        match &self.input {
+            TaskInput::Splits(splits) if splits.len() == 1 => splits[0].show(&settings.paths),
+            TaskInput::Splits(splits) => {
+                format!("{} splits from {}", splits.len(), splits[0].show(&settings.paths))
+            }
+            TaskInput::Partition(part, _) if self.is_whole() => {
+                format!("partition {} of {}", part.0, settings.reducers)
+            }
+            TaskInput::Partition(part, _) => {
+                format!("a range of partition {} of {}", part.0, settings.reducers)
+            }
+        }
+    }
+}
+
+/// What a map task gives to the shuffle.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct MapOutput {
+    pub runs: Vec<Run>,
+    /// For range partitions.
+    pub sample: Option<Sample>,
+    /// A key that the mapper printed, if it printed no value at all.
+    pub bare_key: Option<Vec<u8>>,
+}
+
+/// What a task gives to a part.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum PartOutput {
+    Whole(Written),
+    /// Its start, to which other ranges are yet to be added, or which is yet to be printed.
+    #[serde(skip)]
+    Begun(Part),
+    /// A file of blocks, with this many records for a part that somebody else writes.
+    Waiting(OsString, u64),
+}
+
+/// What a task leaves in the work folder.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct TaskFiles {
+    pub part: Option<(PartShare, PartOutput)>,
+    pub side_folder: Option<OsString>,
+    /// The lines that `-skipBad` left out.
+    pub skipped: Option<OsString>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TaskOutcome {
+    pub attempt: Attempt,
+    pub rank: Rank,
+    pub report: TaskReport,
+    pub took: Duration,
+    pub mapped: MapOutput,
+    pub files: TaskFiles,
+    /// The bytes of a piped stdin that nobody needs any more.
+    pub used_stdin: Vec<Range<u64>>,
+}
+
+/// It is given back once a task's output no longer waits. That bounds what lies in the work folder.
+pub type Ticket = tokio::sync::OwnedSemaphorePermit;

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 LIB = "org.apache.hadoop.mapred.lib"
-IO = "-input $IN -output $OUT"
+NO_FLUSH = "-D streamrun.output.sync=false"  # no peer flushes its output
+IO = f"{NO_FLUSH} -input $IN -output $OUT"
 COUNT = "-mapper $BIN/split -reducer $BIN/sum"
 COPY = "-mapper cat -numReduceTasks 0"
 SORT = "-mapper cat -reducer cat"
@@ -88,7 +89,7 @@ def interfaces(data: str, peer: str) -> list[Case]:
         "stdin-file": f"{into} $STREAMRUN {COUNT} < $IN/data",
         "stdin-pipe": f"{into} cat $IN/data | $STREAMRUN {COUNT}",
         "flow": "$STREAMRUN flow $STAGES/count.toml -D input=$IN -D output=$OUT",
-        "stand-in": f"$BIN/mapred streaming -input file:$IN -output file:$OUT {COUNT}",
+        "stand-in": f"$BIN/mapred streaming {NO_FLUSH} -input file:$IN -output file:$OUT {COUNT}",
         "report": f"$STREAMRUN {IO} {COUNT} -report $OUT.html",
         "quiet": f"$STREAMRUN {IO} {COUNT} -quiet",
     }
@@ -121,7 +122,7 @@ def store(name: str, variable: str, peer: str) -> Case:
         f"stores/{name}",
         "log",
         {
-            "streamrun": f"$STREAMRUN -input {url} -output $OUT {COPY}",
+            "streamrun": f"$STREAMRUN {NO_FLUSH} -input {url} -output $OUT {COPY}",
             "download": f"mkdir $OUT; {peer} > $OUT/part-0",
         },
         needs=variable,

@@ -1,11 +1,13 @@
 //! `streamrun flow`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::flow::{Flow, FlowFile, JobOutcome, Outputs, Params, Resumable};
 use crate::job::Definition;
-use crate::{Engine, Error, Result};
+use crate::messages::counters::{Counters, FRAMEWORK};
+use crate::{Engine, Error, Result, Runner};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use console::style;
 
@@ -53,17 +55,22 @@ pub fn run(flags: Flags) -> ExitCode {
         if flags.dry_run {
             return show_plan(&flow, &resumable, &engine).await.map(|()| ExitCode::SUCCESS);
         }
-        let outcomes = resumable.run(&engine).await?;
+        let mut outcomes = resumable.run(&engine).await?;
+        for outcome in &mut outcomes {
+            // On this machine, a stage's stderr was shown as it came.
+            if let (JobOutcome::Failed(Error::Stage(failure)), Runner::Local) = (outcome, &engine.runner) {
+                failure.stderr.clear();
+            }
+        }
         display.hide_progress();
-        Ok(summarise(&flow, &outcomes, display, flags.session.display.quiet))
+        Ok(summarise(&flow, &outcomes, display, &flags.session.display))
     })
 }
 
 fn load(flags: &Flags) -> Result<Flow> {
-    let mut flow =
-        FlowFile::read(&flags.file)?.bind(&Params::from_command_line(&flags.define)?, Outputs::Declared)?;
-    flow.jobs.iter_mut().try_for_each(|entry| entry.vary(|resolved| resolved.job.bisect |= flags.bisect))?;
-    Ok(flow)
+    let mut params = Params::from_command_line(&flags.define)?;
+    params.bisect = flags.bisect;
+    FlowFile::read(&flags.file)?.bind(&params, Outputs::Declared)
 }
 
 async fn show_plan(flow: &Flow, resumable: &Resumable<'_>, engine: &Engine) -> Result<()> {
@@ -71,6 +78,7 @@ async fn show_plan(flow: &Flow, resumable: &Resumable<'_>, engine: &Engine) -> R
     for (index, entry) in flow.jobs.iter().enumerate() {
         text += &format!("job {}\n", entry.name);
         text.extend(entry.needs.iter().map(|need| dry_run::row("needs", &flow.jobs[*need].name)));
+        text.extend(flow.loops.get(&entry.name).map(|rounds| dry_run::row("repeats", rounds)));
         let described = if resumable.keeps(index) {
             Ok(dry_run::row("skipped", "it is up to date"))
         } else if entry.needs.iter().all(|need| resumable.keeps(*need)) {
@@ -83,19 +91,25 @@ async fn show_plan(flow: &Flow, resumable: &Resumable<'_>, engine: &Engine) -> R
     dry_run::print(&text)
 }
 
-fn summarise(flow: &Flow, outcomes: &[JobOutcome], display: &Display, quiet: bool) -> ExitCode {
+fn summarise(flow: &Flow, outcomes: &[JobOutcome], display: &Display, flags: &display::Flags) -> ExitCode {
+    let quiet = flags.quiet;
     let has_succeeded = outcomes.iter().all(JobOutcome::is_success);
     let width = flow.jobs.iter().map(|job| job.name.chars().count()).max().unwrap_or_default();
+    let is_read_by_eye = std::io::stderr().is_terminal() && !flags.verbose;
     let mut summary = String::new();
     for (job, outcome) in flow.jobs.iter().zip(outcomes) {
         let output = if job.is_declared { job.output.to_string() } else { String::new() };
         let (state, detail) = match outcome {
             JobOutcome::Done(counters) => {
-                if !quiet {
+                let shown = if is_read_by_eye { own_counters(counters) } else { counters.clone() };
+                if !quiet && shown != Counters::default() {
                     display::say(format!("job {}\n", job.name).as_bytes());
+                    display.counters(&shown);
                 }
-                display.counters(counters);
-                (style("done").green(), output)
+                (
+                    style("done").green(),
+                    if is_read_by_eye { format!("{}{output}", records(counters)) } else { output },
+                )
             }
             JobOutcome::Kept => (style("up to date").green(), output),
             JobOutcome::Failed(Error::Cancelled) => (style("interrupted").yellow(), String::new()),
@@ -129,4 +143,20 @@ fn summarise(flow: &Flow, outcomes: &[JobOutcome], display: &Display, quiet: boo
         }
     }
     if has_succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Those that the stages reported, unless they are zero.
+fn own_counters(all: &Counters) -> Counters {
+    let mut own = Counters::default();
+    for (group, name, total) in all.iter().filter(|(group, _, total)| *group != FRAMEWORK && *total != 0) {
+        own.add(group, name, total);
+    }
+    own
+}
+
+/// The engine's counters in a few words.
+fn records(counters: &Counters) -> String {
+    let total = |name| counters.get(FRAMEWORK, name);
+    let written = total("Reduce output records").or(total("Map output records"));
+    format!("{} records in, {} out  ", total("Map input records").unwrap_or(0), written.unwrap_or(0))
 }

@@ -8,68 +8,93 @@ use std::path::{Path, PathBuf};
 use super::bound::{Flow, FlowJob};
 use super::document::Text;
 use super::file::{FlowFile, JobSection};
-use super::fill::{Filler, Param, Scope, spell};
+use super::fill::{Filler, Param, Round, Scope, Ties, spell};
 use super::graph::Graph;
-use super::keys::{self, Key};
+use super::keys::{self, Key, KeyKind};
+use super::mentioned::Certainty;
 use super::outputs::{Outputs, scratch_name};
 use super::params::Params;
 use super::resume::scratch_path;
+use super::rounds::{Loop, MOST_ROUNDS, round_folder};
 use super::template::{self, Fragment};
-use crate::job::{Definition, Job, Resolved, Settings};
+use super::until::Until;
+use crate::job::{Definition, Job, Properties, Resolved, Settings};
 use crate::messages::error::{Error, Result, nearest};
-use crate::storage::{KeptStreams, Location, Paths};
+use crate::storage::{Location, Paths};
 
 const JOB_NAME: &str = "mapreduce.job.name";
+const SYNC: &str = "streamrun.output.sync";
+const MOST_WORKERS: u32 = 4096;
 
 struct Binder<'a> {
     file: &'a FlowFile,
     params: &'a Params,
     scope: Scope<'a>,
-    streams: KeptStreams,
+    /// Whether every output goes to scratch space.
+    is_trial: bool,
 }
 
 impl FlowFile {
     /// Fills in the parameters, and refuses a flow that cannot run. Nothing is written.
+    ///
+    /// The outputs are placed first, since any other value may name one. Filling in a job then shows which
+    /// others it is tied to, and from those ties follows the order.
     pub fn bind(&self, params: &Params, outputs: Outputs<'_>) -> Result<Flow> {
-        let mut binder = Binder::new(self, params);
+        let mut binder = Binder::new(self, params, matches!(outputs, Outputs::Under(_)));
         let paths = (0..self.jobs.len()).map(|job| binder.paths(job)).collect::<Result<Vec<_>>>()?;
         let declared = binder.declare_outputs(&paths)?;
         let path = self.dir.join(self.document.path.file_name().unwrap_or_default());
-        let scratch = match outputs {
+        let scratch = std::path::absolute(match outputs {
             Outputs::Declared => scratch_path(&path, &binder.chosen_outputs(&declared)),
             Outputs::Under(folder) => folder.into(),
-        };
-        let scratch = std::path::absolute(scratch)?;
-        binder.place_outputs(&declared, &scratch, outputs);
+        })?;
+        binder.place_outputs(&declared, &scratch);
 
-        let (mut jobs, mut covers) = (Vec::new(), Vec::new());
-        for (index, paths) in paths.into_iter().enumerate() {
-            let (job, covered) = binder.job(index, paths, declared[index].is_some(), outputs)?;
-            jobs.push(job);
-            covers.push(covered);
+        let mut flow = Flow { path, scratch, warnings: binder.likely_slips(), ..Flow::default() };
+        let mut ties = Vec::new();
+        for (index, (JobSection { name, .. }, paths)) in self.jobs.iter().zip(&paths).enumerate() {
+            let rounds = binder.rounds(index, paths, &flow.scratch)?;
+            let first =
+                rounds.as_ref().map(|rounds| Round { number: "1".into(), previous: rounds.start.clone() });
+            let (settings, tied) = binder.job(index, paths, first.as_ref())?;
+            flow.loops.extend(rounds.map(|rounds| (name.clone(), rounds)));
+            flow.references
+                .extend(tied.referenced.iter().map(|other| (name.clone(), self.jobs[*other].name.clone())));
+            flow.jobs.push(FlowJob {
+                name: name.clone(),
+                settings: settings.into(),
+                needs: tied.needs.iter().copied().collect(),
+                output: binder.scope.placed.outputs[index].clone(),
+                is_declared: declared[index].is_some(),
+            });
+            ties.push(tied);
         }
-        let graph = Graph::new(&jobs);
+        let mut graph = Graph::new(&flow.jobs);
+        wait_for_mentions(&mut graph, &ties);
         let order = graph.order().map_err(|cycle| binder.cycle(&cycle))?;
-        binder.refuse_races(&graph, &covers)?;
-        Ok(Flow { path, jobs: in_order(&jobs, &order), scratch, warnings: binder.likely_slips() })
+        binder.refuse_races(&graph, &ties)?;
+        for &job in binder.scope.placed.redirected.iter().filter(|job| !graph.dependents[**job].is_empty()) {
+            flow.moved.extend(declared[job].clone().map(|place| (place, flow.jobs[job].output.clone())));
+        }
+        flow.jobs = in_order(&flow.jobs, &graph, &order);
+        Ok(flow)
     }
 }
 
 impl<'a> Binder<'a> {
-    fn new(file: &'a FlowFile, params: &'a Params) -> Self {
-        let defaults =
-            file.defaults.iter().map(|(name, value)| (&**name, Param { value: value.as_bytes(), dir: None }));
-        let given = params
-            .0
-            .iter()
-            .map(|(given, dir)| (&*given.name, Param { value: given.value.as_bytes(), dir: Some(dir) }));
-        let jobs = file.jobs.iter().enumerate().map(|(index, job)| (&*job.name, index)).collect();
-        Self {
-            file,
-            params,
-            streams: KeptStreams::default(),
-            scope: Scope { params: defaults.chain(given).collect(), jobs, ..Scope::default() },
+    fn new(file: &'a FlowFile, params: &'a Params, is_trial: bool) -> Self {
+        let mut scope = Scope::default();
+        for (name, value) in &file.defaults {
+            scope.params.insert(name, Param { value: value.as_bytes(), dir: None });
         }
+        for (given, dir) in &params.values {
+            scope.params.insert(&given.name, Param { value: given.value.as_bytes(), dir: Some(dir) });
+        }
+        for (index, job) in file.jobs.iter().enumerate() {
+            scope.jobs.insert(&job.name, index);
+            scope.output_params.extend(job.output.iter().flat_map(|(_, value)| params_in(value)));
+        }
+        Self { file, params, scope, is_trial }
     }
 
     fn refuse(&self, key: Key, value: &Text, cause: String) -> Error {
@@ -97,37 +122,42 @@ impl<'a> Binder<'a> {
             let at = flags.first().map_or(0, |(.., value)| value.at);
             flags.iter().find_map(alone).unwrap_or_else(|| self.file.document.refuse(at, cause))
         })?;
-        // A job that makes a property from the parameter of the same name has the last word on it.
-        let is_own = |given: &&Definition| {
-            let reference = format!("${{{}}}", given.name);
+        for (given, _) in &self.params.values {
+            // A job that makes a property from the parameter of the same name has the last word on it.
             let is_made = |value: &Text| {
-                value.text.contains(&reference) && value.text.starts_with(&format!("{}=", given.name))
+                value.text.starts_with(&format!("{}=", given.name))
+                    && params_in(value).any(|name| name == given.name)
             };
-            flags.iter().any(|(_, key, value)| key.name == "D" && is_made(value))
-        };
-        job.define
-            .extend(self.params.0.iter().map(|(given, _)| given).filter(|given| !is_own(given)).cloned());
+            if flags.iter().any(|(_, key, value)| key.name == "D" && is_made(value)) {
+                continue;
+            }
+            // Every job gets `output`, and that is no reason for all to wait for the one that writes it.
+            let mut given = given.clone();
+            if !self.scope.output_params.contains(&*given.name) {
+                let followed = filler.follow_mentions(given.value.as_bytes(), Certainty::GivenToAll, false);
+                given.value = OsString::from_vec(followed);
+            }
+            job.define.push(given);
+        }
         job.dir = Some(self.file.dir.clone().into());
         Ok(job)
     }
 
-    fn resolve(&self, job: &Job) -> Result<Resolved> {
-        // These have been filled in once, and Hadoop's own expansion must not read them again.
-        let filled = job.define.iter().chain(&job.jobconf).chain(&job.cmdenv);
-        let verbatim: Vec<_> = filled.map(|filled| filled.name.clone()).collect();
-        Resolved::filled(job, &verbatim, self.streams.clone())
-    }
-
     /// How a job reads paths, which depends on its default file system.
     fn paths(&self, job: usize) -> Result<Paths> {
-        let dir = &self.file.dir;
-        let mut filler = Filler::new(&self.scope, job, Paths::new(dir.clone(), "file:///")?);
-        let values = self.file.jobs[job].values.iter().filter(|(key, value)| {
-            matches!(key.name, "fs" | "D" | "jobconf" | "conf")
-                && !references(value).any(|part| matches!(part, Fragment::Job(_)))
+        let (dir, section) = (&self.file.dir, &self.file.jobs[job]);
+        let is_unknown_yet = |part: Fragment<'_>| match part {
+            Fragment::Param("round" | "previous") => section.repeat.is_some(),
+            _ => matches!(part, Fragment::Job(_)),
+        };
+        let values = section.values.iter().filter(|(key, value)| {
+            matches!(key.name, "fs" | "D" | "jobconf" | "conf") && !references(value).any(is_unknown_yet)
         });
-        let resolved = self.resolve(&self.parse(&mut filler, values)?);
-        resolved.map(|resolved| resolved.paths).map_err(|error| self.refuse_job(job, error))
+        let mut filler = Filler::new(&self.scope, job, Paths::new(dir.clone(), "file:///")?);
+        let partial = self.parse(&mut filler, values)?;
+        Properties::of(&partial, dir, &filled_names(&partial), &self.params.streams)
+            .and_then(|found| Paths::new(dir.clone(), &found.text("fs.defaultFS").unwrap_or_default()))
+            .map_err(|error| self.refuse_job(job, error))
     }
 
     /// Each job's `output`, unless it has none or that comes out empty.
@@ -143,7 +173,7 @@ impl<'a> Binder<'a> {
             let output = paths
                 .locate(filled.as_bytes())
                 .map_err(|error| self.refuse(*key, value, error.to_string()))?;
-            let (place, index) = (output.canonical(), &self.scope.declared);
+            let (place, index) = (output.canonical(), &self.scope.placed.declared);
             if let Some((other, way)) = index.holding(&place).or_else(|| index.within(&place).next()) {
                 let jobs = format!("the jobs {} and {}", self.file.jobs[other].name, section.name);
                 let is_same = way.as_os_str().is_empty();
@@ -152,7 +182,7 @@ impl<'a> Binder<'a> {
                 let cause = format!("{jobs} have {clash} {}", paths.show(&output));
                 return Err(self.file.document.refuse(value.at, cause));
             }
-            self.scope.declared.insert(place, job);
+            self.scope.placed.declared.insert(place, job);
             declared[job] = Some(output);
         }
         Ok(declared)
@@ -160,37 +190,33 @@ impl<'a> Binder<'a> {
 
     /// The outputs that given parameters decide. They tell apart runs of one flow, and outlast edits to its file.
     fn chosen_outputs(&self, declared: &[Option<Location>]) -> BTreeSet<PathBuf> {
-        let is_given = |part: Fragment<'_>| matches!(part, Fragment::Param(name) if self.scope.params.get(name).is_some_and(|param| param.dir.is_some()));
+        let is_given = |name| self.scope.params.get(name).is_some_and(|param| param.dir.is_some());
         let is_chosen =
-            |section: &JobSection| section.output.iter().any(|(_, value)| references(value).any(is_given));
+            |section: &'a JobSection| section.output.iter().any(|(_, value)| params_in(value).any(is_given));
         let chosen = self.file.jobs.iter().zip(declared).filter(|(section, _)| is_chosen(section));
         chosen.filter_map(|(_, output)| Some(output.as_ref()?.canonical().path)).collect()
     }
 
-    fn place_outputs(&mut self, declared: &[Option<Location>], scratch: &Path, outputs: Outputs<'_>) {
-        let is_allowed = |output: &&Location| {
-            matches!(outputs, Outputs::Declared) || output.is_within(&Location::local(scratch))
-        };
+    fn place_outputs(&mut self, declared: &[Option<Location>], scratch: &Path) {
+        let (scratch, placed) = (Location::local(scratch), &mut self.scope.placed);
         for (job, (section, declared)) in self.file.jobs.iter().zip(declared).enumerate() {
-            let own = declared.as_ref().filter(is_allowed).cloned();
-            self.scope.redirected.extend(own.is_none().then_some(job));
-            self.scope
-                .outputs
-                .push(own.unwrap_or_else(|| Location::local(scratch.join(scratch_name(&section.name)))));
+            match declared {
+                Some(own) if !self.is_trial || own.is_within(&scratch) => placed.outputs.push(own.clone()),
+                _ => {
+                    placed.redirected.insert(job);
+                    placed.outputs.push(scratch.join(scratch_name(&section.name)));
+                }
+            }
         }
     }
 
-    /// Also returns the jobs whose outputs its inputs take in without naming them.
-    fn job(
-        &self,
-        index: usize,
-        paths: Paths,
-        is_declared: bool,
-        outputs: Outputs<'_>,
-    ) -> Result<(FlowJob, BTreeSet<usize>)> {
-        let (section, output) = (&self.file.jobs[index], self.scope.outputs[index].clone());
-        let spelt = OsString::from_vec(spell(&output, &paths));
-        let mut filler = Filler::new(&self.scope, index, paths);
+    fn job(&self, index: usize, paths: &Paths, round: Option<&Round>) -> Result<(Settings, Ties)> {
+        let (section, placed) = (&self.file.jobs[index], &self.scope.placed);
+        let mut filler = Filler::new(&self.scope, index, paths.clone());
+        self.start(&mut filler, section, paths)?;
+        let workers =
+            section.workers.as_ref().map(|value| self.count(&mut filler, "workers", value, MOST_WORKERS));
+        filler.round = round;
         let mut job = self.parse(&mut filler, section.values.iter())?;
         let single = [&mut job.combiner, &mut job.reducer, &mut job.partitioner].into_iter().flatten();
         for command in job.mapper.iter_mut().chain(&mut job.postmapper).chain(single) {
@@ -198,19 +224,88 @@ impl<'a> Binder<'a> {
         }
         for name in &section.after {
             let refuse = |cause| self.file.document.refuse(name.at, format!("after: {cause}"));
-            filler.needs.insert(self.scope.job(&name.text).map_err(refuse)?);
+            filler.ties.needs.insert(self.scope.job(&name.text).map_err(refuse)?);
         }
+        job.cmdenv.extend(filler.variables.iter().chain(&self.params.cmdenv).cloned());
+        job.output = Some(OsString::from_vec(spell(&placed.outputs[index], paths)));
+        job.keep = job.keep.filter(|_| !self.is_trial);
+        job.bisect |= self.params.bisect;
+        job.parallel = self.params.parallel.or(job.parallel);
 
-        job.cmdenv.append(&mut filler.variables);
-        job.output = Some(spelt);
-        job.keep = job.keep.filter(|_| matches!(outputs, Outputs::Declared));
-        let mut resolved = self.resolve(&job).map_err(|error| self.refuse_job(index, error))?;
+        let refuse = |error| self.refuse_job(index, error);
+        let filled = filled_names(&job);
+        let mut resolved = Resolved::filled(&job, &filled, self.params.streams.clone()).map_err(refuse)?;
+        // The others come from a -conf file.
+        for (name, value) in resolved.properties.clone().iter() {
+            if !job.conf.is_empty() && !filled.iter().any(|known| known == name) {
+                resolved.properties.set(name, filler.follow_mentions(value, Certainty::Path, false));
+            }
+        }
         if resolved.properties.given(JOB_NAME).is_none() {
             resolved.properties.set(JOB_NAME, section.name.as_str());
         }
-        let settings = Settings::new(resolved).map_err(|error| self.refuse_job(index, error))?.into();
-        let needs = filler.needs.into_iter().collect();
-        Ok((FlowJob { name: section.name.clone(), settings, needs, output, is_declared }, filler.covers))
+        if self.is_trial || placed.redirected.contains(&index) {
+            resolved.properties.set(SYNC, "false");
+        }
+        resolved.most_workers = workers.transpose()?.map(|workers| workers as usize);
+        let read = filler.ties.needs.union(&filler.ties.covers);
+        resolved.earlier_outputs = read.map(|other| placed.outputs[*other].clone()).collect();
+        Ok((Settings::new(resolved).map_err(refuse)?, filler.ties))
+    }
+
+    /// The job's loop, if it has one. Its rounds are filled in as they come, since it may end at any.
+    fn rounds(&self, index: usize, paths: &Paths, scratch: &Path) -> Result<Option<Loop>> {
+        let section = &self.file.jobs[index];
+        let Some(repeat) = &section.repeat else { return Ok(None) };
+        let mut filler = Filler::new(&self.scope, index, paths.clone());
+        let repeat = self.count(&mut filler, "repeat", repeat, MOST_ROUNDS)?;
+        let until = section.until.as_ref().map(|value| self.read(&mut filler, "until", value, Until::parse));
+        let start = self.start(&mut filler, section, paths)?;
+        if start.as_ref().is_some_and(|start| start.is_within(&self.scope.placed.outputs[index])) {
+            return Err(self.refuse_job(index, "start lies in the job's own output, which would replace it"));
+        }
+        let folder = scratch.join(format!("rounds-{}", scratch_name(&section.name)));
+
+        let (file, params, placed) = (self.file.clone(), self.params.clone(), self.scope.placed.clone());
+        let (is_trial, paths, first, rounds) = (self.is_trial, paths.clone(), start.clone(), folder.clone());
+        let fill_round = Box::new(move |number: u32| {
+            let mut binder = Binder::new(&file, &params, is_trial);
+            binder.scope.placed = placed.clone();
+            let previous = if number == 1 { first.clone() } else { Some(round_folder(&rounds, number - 1)) };
+            Ok(binder.job(index, &paths, Some(&Round { number: number.to_string(), previous }))?.0)
+        });
+        Ok(Some(Loop { repeat, until: until.transpose()?, start, folder, fill_round }))
+    }
+
+    fn start(
+        &self,
+        filler: &mut Filler<'_>,
+        section: &JobSection,
+        paths: &Paths,
+    ) -> Result<Option<Location>> {
+        let (key, Some(value)) = (Key::own("start", KeyKind::Path), &section.start) else { return Ok(None) };
+        let filled = filler.value(key, &value.text).map_err(|cause| self.refuse(key, value, cause))?;
+        paths.locate(filled.as_bytes()).map(Some)
+    }
+
+    fn count(&self, filler: &mut Filler<'_>, key: &'static str, value: &Text, most: u32) -> Result<u32> {
+        self.read(filler, key, value, |text| {
+            let count = text.parse().ok().filter(|count| (1..=most).contains(count));
+            count.ok_or_else(|| format!("expected a whole number from 1 to {most}"))
+        })
+    }
+
+    /// The value of a key that is no flag.
+    fn read<T>(
+        &self,
+        filler: &mut Filler<'_>,
+        key: &'static str,
+        value: &Text,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<T> {
+        let key = Key::own(key, KeyKind::Text);
+        let parsed = filler.value(key, &value.text).and_then(|filled| parse(&filled.to_string_lossy()));
+        parsed.map_err(|cause| self.refuse(key, value, cause))
     }
 
     fn cycle(&self, cycle: &[usize]) -> Error {
@@ -222,13 +317,14 @@ impl<'a> Binder<'a> {
     }
 
     /// Refuses an input that takes in an output which may or may not be there by then.
-    fn refuse_races(&self, graph: &Graph, covers: &[BTreeSet<usize>]) -> Result<()> {
-        for (reader, writers) in covers.iter().enumerate().filter(|(_, writers)| !writers.is_empty()) {
+    fn refuse_races(&self, graph: &Graph, ties: &[Ties]) -> Result<()> {
+        for (reader, tied) in ties.iter().enumerate().filter(|(_, tied)| !tied.covers.is_empty()) {
             let (earlier, later) = graph.around(reader);
             let is_safe = |writer: &&usize| {
-                later.contains(writer) || earlier.contains(writer) && !self.scope.redirected.contains(writer)
+                later.contains(writer)
+                    || earlier.contains(writer) && !self.scope.placed.redirected.contains(writer)
             };
-            if let Some(writer) = writers.iter().find(|writer| !is_safe(writer)) {
+            if let Some(writer) = tied.covers.iter().find(|writer| !is_safe(writer)) {
                 let name = &self.file.jobs[*writer].name;
                 let cause = format!(
                     "its input takes in the output of the job {name}; read that as ${{jobs.{name}}}, or move one of them"
@@ -242,10 +338,10 @@ impl<'a> Binder<'a> {
     /// Any name is a valid property, so a misspelt parameter can only be warned of.
     fn likely_slips(&self) -> Vec<String> {
         let values = self.file.jobs.iter().flat_map(|job| job.values.iter().chain(&job.output));
-        let used: Vec<_> = values.flat_map(|(_, value)| references(value)).collect();
+        let used: Vec<_> = values.flat_map(|(_, value)| params_in(value)).collect();
         let mut warnings = Vec::new();
-        for (Definition { name, .. }, _) in &self.params.0 {
-            let is_known = used.contains(&Fragment::Param(name)) || self.file.defaults.contains_key(name);
+        for (Definition { name, .. }, _) in &self.params.values {
+            let is_known = used.contains(&name.as_str()) || self.file.defaults.contains_key(name);
             if let Some(near) =
                 nearest(name, self.file.defaults.keys()).filter(|_| name.len() > 2 && !is_known)
             {
@@ -263,9 +359,32 @@ fn references(value: &Text) -> impl Iterator<Item = Fragment<'_>> {
     template::parse(&value.text).into_iter().flatten()
 }
 
-fn in_order(jobs: &[FlowJob], order: &[usize]) -> Vec<FlowJob> {
+fn params_in(value: &Text) -> impl Iterator<Item = &str> {
+    references(value).filter_map(|part| if let Fragment::Param(name) = part { Some(name) } else { None })
+}
+
+/// These have been filled in once, and Hadoop's own expansion must not read them again.
+fn filled_names(job: &Job) -> Vec<String> {
+    job.define.iter().chain(&job.jobconf).chain(&job.cmdenv).map(|filled| filled.name.clone()).collect()
+}
+
+/// Makes each job wait for those whose outputs it seems to name. A mention may be no path at all, so one that
+/// would close a cycle gives way: to a surer one, and then to the order of the file.
+fn wait_for_mentions(graph: &mut Graph, ties: &[Ties]) {
+    let mut waits = Vec::new();
+    for (reader, tied) in ties.iter().enumerate() {
+        waits.extend(
+            tied.mentions.iter().map(|&(certainty, writer)| (certainty, writer > reader, reader, writer)),
+        );
+    }
+    waits.sort();
+    for (.., reader, writer) in waits {
+        graph.add_unless_circular(reader, writer);
+    }
+}
+
+fn in_order(jobs: &[FlowJob], graph: &Graph, order: &[usize]) -> Vec<FlowJob> {
     let places: HashMap<_, _> = order.iter().zip(0..).collect();
-    let renumbered =
-        |job: &FlowJob| FlowJob { needs: job.needs.iter().map(|need| places[need]).collect(), ..job.clone() };
-    order.iter().map(|job| renumbered(&jobs[*job])).collect()
+    let renumbered = |job: usize| graph.needs[job].iter().map(|need| places[need]).collect();
+    order.iter().map(|job| FlowJob { needs: renumbered(*job), ..jobs[*job].clone() }).collect()
 }

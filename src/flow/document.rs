@@ -14,7 +14,7 @@ use crate::messages::error::{Context, Error, Result, did_you_mean};
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_KEY_BYTES: usize = 255;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Document {
     pub path: PathBuf,
     text: String,
@@ -56,10 +56,33 @@ impl Document {
     }
 
     pub fn parse(&self) -> Result<DeTable<'_>> {
-        DeTable::parse(&self.text).map(Spanned::into_inner).map_err(|error| match error.span() {
-            Some(span) => self.refuse(span.start, format!("this is not valid TOML: {}", error.message())),
-            None => Error::refused(format!("{} is not valid TOML: {}", self.path.display(), error.message())),
+        DeTable::parse(&self.text).map(Spanned::into_inner).map_err(|error| {
+            let Some(span) = error.span() else {
+                return Error::refused(format!(
+                    "{} is not valid TOML: {}",
+                    self.path.display(),
+                    error.message()
+                ));
+            };
+            let hint = self
+                .dotted_name_at(span.start)
+                .map(|name| format!("; TOML takes each dot in a name for a table, so quote it: \"{name}\""));
+            self.refuse(
+                span.start,
+                format!("this is not valid TOML: {}{}", error.message(), hint.unwrap_or_default()),
+            )
         })
+    }
+
+    /// The key at this offset, if it has dots and no quotes. `a.b = 1` and `a.b.c = 2` cannot stand together.
+    fn dotted_name_at(&self, at: usize) -> Option<&str> {
+        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
+        let (before, rest) = self.text.split_at(self.text.get(..at)?.trim_end_matches(is_plain).len());
+        let (name, after) = rest.split_at(rest.find(|letter| !is_plain(letter))?);
+        let starts_entry =
+            before.is_empty() || before.trim_end_matches([' ', '\t']).ends_with(['\n', '{', ',']);
+        let name = name.strip_prefix("D.").unwrap_or(name);
+        (starts_entry && name.contains('.') && after.trim_start().starts_with('=')).then_some(name)
     }
 
     /// An error about the line that holds the offset `at`.

@@ -5,25 +5,32 @@ use std::path::{Path, PathBuf};
 
 use super::document::{Document, Text, TomlEntry};
 use super::keys::{Key, KeyKind};
-use crate::messages::error::{Context, Error, Result};
+use crate::messages::error::{Context, Error, Result, did_you_mean};
 
-#[derive(Debug)]
+/// The keys of a job that are not among its flags.
+const OWN_KEYS: [&str; 5] = ["after", "workers", "repeat", "start", "until"];
+
+#[derive(Clone, Debug)]
 pub struct FlowFile {
     pub(super) document: Document,
     /// The file's folder, with no links in it.
-    pub(super) dir: PathBuf,
+    pub dir: PathBuf,
     pub(super) defaults: BTreeMap<String, String>,
     pub(super) jobs: Vec<JobSection>,
 }
 
 /// One `[jobs.NAME]`.
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct JobSection {
     pub name: String,
     pub at: usize,
     pub values: Vec<(Key, Text)>,
     pub output: Option<(Key, Text)>,
     pub after: Vec<Text>,
+    pub workers: Option<Text>,
+    pub repeat: Option<Text>,
+    pub start: Option<Text>,
+    pub until: Option<Text>,
 }
 
 impl FlowFile {
@@ -41,7 +48,7 @@ impl FlowFile {
                         jobs.push(JobSection::read(&document, job)?);
                     }
                 }
-                key if Key::find(key).is_some() => {
+                key if Key::find(key).is_some() || OWN_KEYS.contains(&key) => {
                     return Err(document.refuse(entry.at, format!("{key} belongs under a [jobs.NAME] line")));
                 }
                 _ => return Err(document.unknown_key(entry, ["params", "jobs"])),
@@ -58,6 +65,11 @@ impl FlowFile {
             .context(|| format!("cannot find the folder of {}", path.display()))?;
         Ok(Self { document, dir, defaults, jobs })
     }
+
+    /// The same flow, as if its file lay in `dir`.
+    pub fn moved_to(&self, dir: PathBuf) -> Self {
+        Self { dir, ..self.clone() }
+    }
 }
 
 impl JobSection {
@@ -67,36 +79,62 @@ impl JobSection {
                 document.refuse(job.at, format!("the job name {:?} holds a control character", job.key))
             );
         }
-        let mut section =
-            Self { name: job.key.into(), at: job.at, values: Vec::new(), output: None, after: Vec::new() };
+        let mut section = Self { name: job.key.into(), at: job.at, ..Self::default() };
         for entry in document.table(job)? {
-            if entry.key == "after" {
-                section.after = document.list(entry)?;
-                continue;
-            }
-            let key = Key::find(entry.key).ok_or_else(|| {
-                document.unknown_key(entry, Key::all().map(|key| key.name).chain(["after"]))
-            })?;
-            let values = if key.kind == KeyKind::Definition && entry.value.get_ref().is_table() {
-                let joined =
-                    |(name, value): (String, Text)| Text { text: format!("{name}={}", value.text), ..value };
-                document.pairs(entry)?.into_iter().map(joined).collect()
-            } else {
-                document.list(entry)?
-            };
-            if values.len() > 1 && !key.repeats {
-                return Err(document.wrong_type(entry, "a single value"));
-            }
-            let mut values = values.into_iter().map(|value| (key, value));
-            match key.name {
-                "output" => section.output = values.next(),
-                _ => section.values.extend(values),
+            match entry.key {
+                "after" => section.after = document.list(entry)?,
+                "workers" => section.workers = Some(document.text(entry)?),
+                "repeat" => section.repeat = Some(document.text(entry)?),
+                "start" => section.start = Some(document.text(entry)?),
+                "until" => section.until = Some(document.text(entry)?),
+                _ => section.add_flag(document, entry)?,
             }
         }
         if !section.values.iter().any(|(key, _)| key.name == "input") {
             let cause = format!("the job {} has no input, and a flow's jobs never read stdin", job.key);
             return Err(document.refuse(job.at, cause));
         }
+        if let (None, Some(value)) = (&section.repeat, section.start.as_ref().or(section.until.as_ref())) {
+            return Err(document.refuse(value.at, "start and until belong to a loop; add repeat = N"));
+        }
         Ok(section)
     }
+
+    fn add_flag(&mut self, document: &Document, entry: TomlEntry<'_>) -> Result<()> {
+        let is_table = entry.value.get_ref().is_table();
+        let key = match Key::find(entry.key) {
+            Some(key) => key,
+            None if is_table || entry.key.contains('.') => return Err(misplaced_property(document, entry)),
+            None => return Err(document.unknown_key(entry, Key::all().map(|key| key.name).chain(OWN_KEYS))),
+        };
+        let values = if key.kind == KeyKind::Definition && is_table {
+            let joined =
+                |(name, value): (String, Text)| Text { text: format!("{name}={}", value.text), ..value };
+            document.pairs(entry)?.into_iter().map(joined).collect()
+        } else if is_table {
+            return Err(misplaced_property(document, entry));
+        } else {
+            document.list(entry)?
+        };
+        if values.len() > 1 && !key.repeats {
+            return Err(document.wrong_type(entry, "a single value"));
+        }
+        let mut values = values.into_iter().map(|value| (key, value));
+        match key.name {
+            "output" => self.output = values.next(),
+            _ => self.values.extend(values),
+        }
+        Ok(())
+    }
+}
+
+/// For a dotted name among a job's keys, which TOML reads as tables unless it is quoted.
+fn misplaced_property(document: &Document, entry: TomlEntry<'_>) -> Error {
+    let inner = document.pairs(entry).unwrap_or_default();
+    let name = inner.first().map_or(entry.key.into(), |(rest, _)| format!("{}.{rest}", entry.key));
+    let near = did_you_mean(entry.key, Key::all().map(|key| key.name).filter(|key| *key != entry.key));
+    document.refuse(
+        entry.at,
+        format!("unknown key {name}; a property goes under D, as in D = {{ \"{name}\" = ... }}{near}"),
+    )
 }

@@ -7,13 +7,14 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use super::keys::{Key, KeyKind};
-use super::outputs::OutputIndex;
+use super::mentioned::{Certainty, mentioned_outputs};
+use super::outputs::{OutputIndex, cut_at_glob};
 use super::template::{self, Fragment, LITERAL_HINT};
 use crate::job::is_hidden;
 use crate::job::{CommandLine, Definition};
 use crate::messages::error::did_you_mean;
 use crate::storage::LONGEST_PATH;
-use crate::storage::glob::{self, NamePattern};
+use crate::storage::glob;
 use crate::storage::{Location, Paths};
 
 const MAX_FILLED_BYTES: usize = 64 << 20;
@@ -29,17 +30,44 @@ pub struct Param<'a> {
     pub dir: Option<&'a Path>,
 }
 
-/// What the names in a flow stand for.
-#[derive(Default)]
-pub struct Scope<'a> {
-    pub params: BTreeMap<&'a str, Param<'a>>,
-    pub jobs: HashMap<&'a str, usize>,
+/// Where a flow's jobs write.
+#[derive(Clone, Default)]
+pub struct Placed {
     /// Where each job really writes. Empty until all are known.
     pub outputs: Vec<Location>,
     /// The outputs as the file declares them.
     pub declared: OutputIndex,
     /// The jobs that write elsewhere than they declare.
     pub redirected: BTreeSet<usize>,
+}
+
+/// What `${round}` and `${previous}` stand for.
+pub struct Round {
+    pub number: String,
+    /// None in the first round of a loop that has no `start`.
+    pub previous: Option<Location>,
+}
+
+/// The other jobs that one job's values tie it to.
+#[derive(Default)]
+pub struct Ties {
+    pub needs: BTreeSet<usize>,
+    /// Those of `needs` that it names as `${jobs.NAME}`.
+    pub referenced: BTreeSet<usize>,
+    /// The jobs whose outputs a folder or a glob among the inputs takes in.
+    pub covers: BTreeSet<usize>,
+    /// The jobs whose outputs its commands, variables and properties seem to name.
+    pub mentions: BTreeSet<(Certainty, usize)>,
+}
+
+/// What the names in a flow stand for.
+#[derive(Default)]
+pub struct Scope<'a> {
+    pub params: BTreeMap<&'a str, Param<'a>>,
+    pub jobs: HashMap<&'a str, usize>,
+    /// The parameters from which outputs are made.
+    pub output_params: BTreeSet<&'a str>,
+    pub placed: Placed,
     pub filled_bytes: Cell<usize>,
 }
 
@@ -56,6 +84,9 @@ impl<'a> Scope<'a> {
                 name,
                 self.params.keys().copied().chain(jobs.iter().map(String::as_str)),
             ) {
+                _ if matches!(name, "round" | "previous") => {
+                    "; a job has it only with repeat = N, and not in its output".into()
+                }
                 _ if self.jobs.contains_key(name) => format!("; did you mean jobs.{name}?"),
                 near if near.is_empty() => format!("; set it under [params] or with -D, or {LITERAL_HINT}"),
                 near => near,
@@ -74,24 +105,28 @@ pub struct Filler<'a> {
     scope: &'a Scope<'a>,
     job: usize,
     paths: Paths,
-    pub needs: BTreeSet<usize>,
-    /// The jobs whose outputs a folder or a glob among the inputs takes in.
-    pub covers: BTreeSet<usize>,
+    pub round: Option<&'a Round>,
+    pub ties: Ties,
     /// Carry values to shell scripts.
     pub variables: Vec<Definition>,
 }
 
 impl<'a> Filler<'a> {
     pub fn new(scope: &'a Scope<'a>, job: usize, paths: Paths) -> Self {
-        Self { scope, job, paths, needs: BTreeSet::new(), covers: BTreeSet::new(), variables: Vec::new() }
+        Self { scope, job, paths, round: None, ties: Ties::default(), variables: Vec::new() }
     }
 
     /// A command is only checked here. [`Self::command`] fills it in, once it has been split into words.
     pub fn value(&mut self, key: Key, text: &str) -> Filled<OsString> {
-        let parts = template::parse(text)?;
+        let parts = self.parse(text)?;
         let paths = if key.follows_default_store() { self.paths.clone() } else { self.paths.local_only() };
         Ok(OsString::from_vec(match key.kind {
-            KeyKind::Switch | KeyKind::Text | KeyKind::Definition => self.text(&parts)?,
+            KeyKind::Switch | KeyKind::Text => self.text(&parts)?,
+            KeyKind::Definition => {
+                let mut definition = self.text(&parts)?;
+                let value = definition.split_off(memchr::memchr(b'=', &definition).map_or(0, |at| at + 1));
+                [definition, self.follow_mentions(&value, Certainty::Path, false)].concat()
+            }
             KeyKind::Command => self.text(&parts).map(|_| text.into())?,
             KeyKind::Path if key.name == "output" => self.path(&parts, key.kind, &paths)?,
             KeyKind::Path | KeyKind::PathList | KeyKind::Globs => {
@@ -108,14 +143,15 @@ impl<'a> Filler<'a> {
         let (mut in_shell, mut is_script) = (false, false);
         for (index, word) in std::iter::once(&mut command.program).chain(&mut command.args).enumerate() {
             let text = word.to_string_lossy();
-            let parts = template::parse(&text)?;
+            let parts = self.parse(&text)?;
             let mut filled = self.text(&parts)?;
             let is_path = match (index, &filled[..]) {
                 (0, []) => return Err("the command's first word is empty".into()),
                 (0, program) => program.contains(&b'/'),
                 (_, argument) => argument.starts_with(b"./") || argument.starts_with(b"../"),
             };
-            if is_script && !text.starts_with('-') {
+            let is_the_script = is_script && !text.starts_with('-');
+            if is_the_script {
                 filled = self.script(&parts)?;
                 (in_shell, is_script) = (false, false);
             } else if let [Fragment::Param(name), ..] = parts[..]
@@ -130,7 +166,7 @@ impl<'a> Filler<'a> {
             {
                 filled = self.follow(&filled, KeyKind::Path, &paths).unwrap_or(filled);
             }
-            let filled = OsString::from_vec(filled);
+            let filled = OsString::from_vec(self.follow_mentions(&filled, Certainty::Path, is_the_script));
             is_script |= in_shell && matches!(filled.as_bytes(), [b'-', letters @ ..] if is_shell_c(letters));
             in_shell |= SHELLS.iter().any(|shell| Path::new(&filled).ends_with(shell));
             *word = filled;
@@ -138,33 +174,108 @@ impl<'a> Filler<'a> {
         Ok(())
     }
 
+    /// Notes the outputs that `text` names, as no surer than `at_best`, and leads it to those that have moved.
+    pub fn follow_mentions(&mut self, text: &[u8], at_best: Certainty, is_script: bool) -> Vec<u8> {
+        let (placed, paths) = (&self.scope.placed, self.paths.local_only());
+        let (mut followed, mut copied) = (Vec::new(), 0);
+        for mention in mentioned_outputs(text, &paths, &placed.declared) {
+            if mention.job == self.job {
+                continue;
+            }
+            self.ties.mentions.insert((mention.certainty.max(at_best), mention.job));
+            if mention.certainty == Certainty::Path && placed.redirected.contains(&mention.job) {
+                followed.extend(&text[copied..mention.range.start]);
+                let moved = spell(&placed.outputs[mention.job].join(mention.way), &paths);
+                if is_script {
+                    self.add_to_script(&mut followed, moved);
+                } else {
+                    followed.extend(moved);
+                }
+                copied = mention.range.end;
+            }
+        }
+        followed.extend(&text[copied..]);
+        followed
+    }
+
+    /// In a loop, `round` and `previous` are no parameters.
+    fn parse<'t>(&self, text: &'t str) -> Filled<Vec<Fragment<'t>>>
+    where
+        'a: 't,
+    {
+        let in_round = |part| match (part, self.round) {
+            (Fragment::Param("round"), Some(round)) => Fragment::Text(&round.number),
+            (Fragment::Param("previous"), Some(_)) => Fragment::Previous,
+            _ => part,
+        };
+        Ok(template::parse(text)?.into_iter().map(in_round).collect())
+    }
+
     fn text(&mut self, parts: &[Fragment<'_>]) -> Filled<Vec<u8>> {
         let mut text = Vec::new();
         for part in parts {
-            match *part {
-                Fragment::Text(plain) => text.extend(plain.as_bytes()),
-                Fragment::Param(name) => text.extend(self.scope.param(name)?.value),
-                Fragment::Job(name) => text.extend(spell(self.output_of(name)?, &self.paths.local_only())),
-            }
+            text.extend(self.fragment(*part, &text)?);
         }
         Ok(text)
     }
 
-    /// The text after `sh -c`. A value that the shell might act on gets there by the environment.
+    /// What `part` stands for, when it follows `before`.
+    fn fragment(&mut self, part: Fragment<'_>, before: &[u8]) -> Filled<Vec<u8>> {
+        Ok(match part {
+            Fragment::Text(plain) => plain.into(),
+            Fragment::Job(_) | Fragment::Previous => spell(self.output_of(part)?, &self.paths.local_only()),
+            Fragment::Param(name) => {
+                let param = self.scope.param(name)?;
+                let starts_word = before.last().is_none_or(|byte| b" \t\n=<,:'\"".contains(byte));
+                let is_path = self.scope.output_params.contains(name) || param.value.contains(&b'/');
+                let followed = if starts_word && is_path { self.follow_param(param) } else { None };
+                followed.unwrap_or_else(|| param.value.into())
+            }
+        })
+    }
+
+    /// If `param` is a path in another job's output: the text that leads there from the stages' folder.
+    fn follow_param(&mut self, param: Param<'_>) -> Option<Vec<u8>> {
+        let (placed, paths) = (&self.scope.placed, self.paths.local_only());
+        let path = anchor(param.value, param.dir, &paths, <[u8]>::to_vec);
+        let place = paths.locate(&path).ok().filter(|_| path.len() <= LONGEST_PATH)?.canonical();
+        let (job, way) = placed.declared.holding(&place).filter(|(job, _)| *job != self.job)?;
+        self.ties.mentions.insert((Certainty::Path, job));
+        if !placed.redirected.contains(&job) {
+            return Some(path);
+        }
+        let mut moved = spell(&placed.outputs[job].join(way), &paths);
+        if path.ends_with(b"/") {
+            moved.push(b'/');
+        }
+        Some(moved)
+    }
+
+    /// The text after `sh -c`.
     fn script(&mut self, parts: &[Fragment<'_>]) -> Filled<Vec<u8>> {
-        let is_inert = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+.,/:@%".contains(byte);
         let mut script = Vec::new();
         for part in parts {
-            let value = self.text(&[*part])?;
-            if matches!(part, Fragment::Text(_)) || (!value.is_empty() && value.iter().all(is_inert)) {
+            let value = self.fragment(*part, &script)?;
+            if matches!(part, Fragment::Text(_)) {
                 script.extend(value);
             } else {
-                let name = format!("STREAMRUN_VALUE_{}", self.variables.len() + 1);
-                script.extend(template::shell_reference(&script, &name).into_bytes());
-                self.variables.push(Definition::new(name, OsString::from_vec(value)));
+                self.add_to_script(&mut script, value);
             }
         }
         Ok(script)
+    }
+
+    /// A value that the shell might act on gets there by the environment.
+    fn add_to_script(&mut self, script: &mut Vec<u8>, value: Vec<u8>) {
+        let is_inert = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+.,/:@%".contains(byte);
+        if !value.is_empty() && value.iter().all(is_inert) {
+            script.extend(value);
+        } else {
+            let value = self.follow_mentions(&value, Certainty::Path, false);
+            let name = format!("STREAMRUN_VALUE_{}", self.variables.len() + 1);
+            script.extend(template::shell_reference(script, &name).into_bytes());
+            self.variables.push(Definition::new(name, OsString::from_vec(value)));
+        }
     }
 
     /// Fills in a path, or a list of them, so that each value leads where its author meant.
@@ -186,8 +297,8 @@ impl<'a> Filler<'a> {
                         plain.clear();
                     }
                 }
-                Fragment::Job(name) => {
-                    let location = self.output_of(name)?;
+                Fragment::Job(_) | Fragment::Previous => {
+                    let location = self.output_of(*part)?;
                     let output = spell(location, paths);
                     list.extend(escape(&output));
                     // An input that is named with a hidden name is skipped, but not what it holds.
@@ -228,14 +339,20 @@ impl<'a> Filler<'a> {
         path.len() <= LONGEST_PATH
             && paths.locate(path).is_ok_and(|location| {
                 location.as_local().is_some_and(Path::exists)
-                    || self.scope.declared.within(&location.canonical()).next().is_some()
+                    || self.scope.placed.declared.within(&location.canonical()).next().is_some()
             })
     }
 
-    fn output_of(&mut self, name: &str) -> Filled<&'a Location> {
+    /// For `${jobs.NAME}` and `${previous}`.
+    fn output_of(&mut self, part: Fragment<'_>) -> Filled<&'a Location> {
+        let Fragment::Job(name) = part else {
+            let previous = self.round.and_then(|round| round.previous.as_ref());
+            return previous.ok_or_else(|| "in round 1, ${previous} needs start = \"PATH\"".into());
+        };
         let job = self.scope.job(name)?;
-        self.needs.insert(job);
-        self.scope.outputs.get(job).ok_or_else(|| "this cannot be made from a job's output".into())
+        self.ties.needs.insert(job);
+        self.ties.referenced.insert(job);
+        self.scope.placed.outputs.get(job).ok_or_else(|| "this cannot be made from a job's output".into())
     }
 
     /// Ties one path to the flow's outputs, and returns what to use for it.
@@ -254,11 +371,11 @@ impl<'a> Filler<'a> {
         };
         let place = base.join(OsStr::from_bytes(&fixed)).canonical();
         let scope = self.scope;
-        match scope.declared.holding(&place) {
+        match scope.placed.declared.holding(&place) {
             Some((job, inside)) if job != self.job => {
-                self.needs.insert(job);
-                if scope.redirected.contains(&job) {
-                    let moved = spell(&scope.outputs[job].join(inside), paths);
+                self.ties.needs.insert(job);
+                if scope.placed.redirected.contains(&job) {
+                    let moved = spell(&scope.placed.outputs[job].join(inside), paths);
                     return Ok(match kind {
                         KeyKind::Globs if rest.is_empty() => glob::escape(&moved),
                         KeyKind::Globs => [&glob::escape(&moved), rest].join(&b'/'),
@@ -267,24 +384,13 @@ impl<'a> Filler<'a> {
                 }
             }
             None if kind == KeyKind::Globs => {
-                let covered = scope.declared.within(&place).filter(|(_, way)| takes_in(rest, way));
-                self.covers.extend(covered.map(|(job, _)| job).filter(|job| *job != self.job));
+                let covered = scope.placed.declared.taken_in(&place, rest);
+                self.ties.covers.extend(covered.into_iter().filter(|job| *job != self.job));
             }
             _ => {}
         }
         Ok(entry.into())
     }
-}
-
-/// Whether an input that goes on with the glob `rest` may reach the folder at `way`.
-fn takes_in(rest: &[u8], way: &Path) -> bool {
-    let mut patterns = rest.split(|byte| *byte == b'/').filter(|part| !part.is_empty());
-    way.iter().all(|name| match patterns.next() {
-        Some(pattern) => {
-            NamePattern::new(pattern).ok().is_none_or(|pattern| pattern.matches(name.as_bytes()))
-        }
-        None => !is_hidden(name),
-    })
 }
 
 /// Whether these letters after a dash tell a shell that a script follows, as in `-c` and `-ec`.
@@ -321,12 +427,4 @@ pub fn spell(location: &Location, paths: &Paths) -> Vec<u8> {
         Ok(Location::Local(_)) if location.as_local().is_some() => path.into(),
         _ => location.uri().into_vec(),
     }
-}
-
-/// The plain path that a glob starts with, and the rest of the glob.
-fn cut_at_glob(pattern: &[u8]) -> (Vec<u8>, &[u8]) {
-    let plain = pattern.split_inclusive(|byte| *byte == b'/').take_while(|part| !glob::is_pattern(part));
-    let (fixed, rest) = pattern.split_at(plain.map(<[u8]>::len).sum());
-    let unescaped = glob::expand(fixed, &mut |_| Ok(Vec::new())).ok().and_then(|mut paths| paths.pop());
-    (unescaped.unwrap_or_else(|| fixed.into()), rest)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::bound::{Flow, FlowJob};
 
 pub struct Graph {
-    needs: Vec<Vec<usize>>,
+    pub needs: Vec<Vec<usize>>,
     pub dependents: Vec<Vec<usize>>,
 }
 
@@ -38,6 +38,14 @@ impl Graph {
             job.needs.iter().for_each(|need| dependents[*need].push(index));
         }
         Self { needs: jobs.iter().map(|job| job.needs.clone()).collect(), dependents }
+    }
+
+    /// Makes `job` wait for `other`, unless `other` already waits for it.
+    pub fn add_unless_circular(&mut self, job: usize, other: usize) {
+        if !self.needs[job].contains(&other) && !reachable(&self.needs, other).contains(&job) {
+            self.needs[job].push(other);
+            self.dependents[other].push(job);
+        }
     }
 
     pub fn frontier(&self) -> Frontier<'_> {
@@ -99,6 +107,10 @@ impl Flow {
         }
         for (index, job) in self.jobs.iter().enumerate() {
             chart.extend(job.needs.iter().map(|need| format!("    {} --> {}\n", id(*need), id(index))));
+            if let Some(rounds) = self.loops.get(&job.name) {
+                let label: String = rounds.to_string().chars().map(in_label).collect();
+                chart += &format!("    {0} -. \"{label}\" .-> {0}\n", id(index));
+            }
         }
         chart
     }

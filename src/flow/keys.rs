@@ -35,6 +35,11 @@ pub struct Key {
 }
 
 impl Key {
+    /// One that no flag stands for.
+    pub fn own(name: &'static str, kind: KeyKind) -> Self {
+        Self { name, kind, repeats: false }
+    }
+
     pub fn all() -> impl Iterator<Item = Self> {
         FLAGS.get_arguments().map(Self::of)
     }
@@ -61,7 +66,7 @@ impl Key {
 
     /// Whether a path with no scheme lies on the job's default file system, which may be remote.
     pub fn follows_default_store(self) -> bool {
-        matches!(self.name, "input" | "output" | "cacheFile" | "cacheArchive")
+        matches!(self.name, "input" | "output" | "start" | "cacheFile" | "cacheArchive")
     }
 
     /// The word of a command line that gives the key this value, if it takes one.

@@ -9,11 +9,16 @@ mod file;
 mod fill;
 mod graph;
 mod keys;
+mod mentioned;
 mod outputs;
+mod overwrite;
 mod params;
 mod resume;
+mod rounds;
 mod schedule;
 mod template;
+mod until;
+mod used;
 
 pub use bound::{Flow, FlowJob};
 pub use file::FlowFile;

@@ -2,12 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::job::Definition;
+use crate::job::{Definition, Parallel};
 use crate::messages::error::{Context, Result};
+use crate::storage::KeptStreams;
 
-/// Each value comes with the folder where it starts, should it be a relative path. The last of a name counts.
+/// What a run gives to a flow from outside its file.
 #[derive(Clone, Debug, Default)]
-pub struct Params(pub(super) Vec<(Definition, PathBuf)>);
+pub struct Params {
+    /// Each comes with the folder where it starts, should it be a relative path. The last of a name counts.
+    pub(super) values: Vec<(Definition, PathBuf)>,
+    /// For every job.
+    pub bisect: bool,
+    /// For every job, in place of its own.
+    pub parallel: Option<Parallel>,
+    /// For every job.
+    pub cmdenv: Vec<Definition>,
+    /// Flows that are bound with clones of these parameters can all read the same pipe.
+    pub streams: KeptStreams,
+}
 
 impl Params {
     /// Values whose paths are relative to the working directory.
@@ -18,7 +30,7 @@ impl Params {
 
     /// Adds values whose paths are relative to `dir`, which is absolute.
     pub fn with(mut self, definitions: impl IntoIterator<Item = Definition>, dir: &Path) -> Self {
-        self.0.extend(definitions.into_iter().map(|definition| (definition, dir.into())));
+        self.values.extend(definitions.into_iter().map(|definition| (definition, dir.into())));
         self
     }
 }

@@ -40,8 +40,15 @@ pub fn jobs_at_once(engine: &Engine) -> usize {
 impl Flow {
     /// Runs every job, and keeps no record for resuming. There is an outcome for each of [`Self::jobs`].
     pub async fn run(&self, engine: &Engine) -> Vec<JobOutcome> {
-        let run = async |job: &FlowJob| engine.run_resolved(job.settings.ready()?.into()).await;
-        self.schedule(engine, async |index| run(&self.jobs[index]).await.into()).await
+        self.schedule(engine, async |index| self.run_job(&self.jobs[index], engine).await.into()).await
+    }
+
+    async fn run_job(&self, job: &FlowJob, engine: &Engine) -> Result<Counters> {
+        let settings = job.settings.ready()?.into();
+        match self.loops.get(&job.name) {
+            Some(rounds) => rounds.run(engine, settings).await,
+            None => engine.run_resolved(settings).await,
+        }
     }
 
     pub(super) async fn schedule(

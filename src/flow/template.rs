@@ -7,6 +7,8 @@ pub enum Fragment<'a> {
     Text(&'a str),
     Param(&'a str),
     Job(&'a str),
+    /// `${previous}` in a loop. Elsewhere that is a parameter, so only a job's filler can tell.
+    Previous,
 }
 
 pub const LITERAL_HINT: &str = "write $${ for a literal ${";

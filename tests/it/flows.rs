@@ -1,5 +1,8 @@
 //! `streamrun flow` and `-dryRun`.
 
+mod loops;
+mod outputs;
+
 use std::fs;
 
 use crate::support::{Ran, Sandbox};

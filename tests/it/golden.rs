@@ -1,5 +1,8 @@
 //! `streamrun test` and `streamrun new`, and the project's own golden-file tests.
 
+mod courses;
+mod isolation;
+
 use crate::support::{Ran, Sandbox};
 
 const COPY_FLOW: &str = "[jobs.copy]\ninput = '${input}'\noutput = '${output}'\nmapper = 'cat'\n";

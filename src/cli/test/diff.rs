@@ -3,39 +3,47 @@
 use std::time::Duration;
 
 use crate::messages::show::escaped;
-use crate::tools::test::Mismatch;
+use crate::tools::test::{MOST_FILES_SHOWN, Mismatch};
 use console::style;
-use similar::{ChangeTag, TextDiff};
+use similar::{ChangeTag, DiffTag, TextDiff};
 
-const MOST_FILES: usize = 10;
 const MOST_LINES: usize = 60;
 const LONGEST_LINE: usize = 300;
 /// After this, a longer diff will do.
 const TIME_LIMIT: Duration = Duration::from_secs(1);
 
 pub fn render(mismatches: &[Mismatch]) -> String {
-    let mut text: String = mismatches.iter().take(MOST_FILES).map(render_file).collect();
-    if mismatches.len() > MOST_FILES {
-        text += &format!("and {} more files differ\n", mismatches.len() - MOST_FILES);
+    let mut text: String = mismatches.iter().take(MOST_FILES_SHOWN).map(render_file).collect();
+    if mismatches.len() > MOST_FILES_SHOWN {
+        text += &format!("and {} more files differ\n", mismatches.len() - MOST_FILES_SHOWN);
     }
     text
 }
 
-fn render_file(Mismatch { path, expected, actual }: &Mismatch) -> String {
+fn render_file(Mismatch { path, expected, actual, skipped, is_cut }: &Mismatch) -> String {
     let note = match (expected, actual) {
         (None, _) => "is missing, and the output has it",
         (_, None) => "is not in the output",
         _ => "differs (-expected, +output)",
     };
-    let [old, new] = [expected, actual].map(|content| {
-        content.as_deref().unwrap_or_default().split_inclusive(|byte| *byte == b'\n').collect::<Vec<_>>()
-    });
-    let diff = TextDiff::configure().timeout(TIME_LIMIT).diff_slices(&old, &new);
+    let [mut old, mut new] =
+        [expected, actual].map(|lines| lines.iter().flatten().map(Vec::as_slice).collect::<Vec<_>>());
+    let mut config = TextDiff::configure();
+    config.timeout(TIME_LIMIT);
+    // The two stretches end at different places, which is no difference between the files.
+    if *is_cut
+        && let [.., _, _, last] = config.diff_slices(&old, &new).ops()[..]
+        && last.tag() != DiffTag::Equal
+    {
+        old.truncate(last.old_range().start);
+        new.truncate(last.new_range().start);
+    }
+    let diff = config.diff_slices(&old, &new);
     let mut text = format!("{} {note}\n", style(path.display()).bold());
     let mut lines = 0;
     for hunk in diff.grouped_ops(2) {
         let Some(first) = hunk.first() else { continue };
-        let (old_start, new_start) = (first.old_range().start, first.new_range().start);
+        let (old_start, new_start) = (skipped + first.old_range().start, skipped + first.new_range().start);
         let changes: Vec<_> = hunk.iter().flat_map(|step| diff.iter_changes(step)).collect();
         let side =
             |tag| changes.iter().filter(move |change| change.tag() == tag).map(|change| change.value());
@@ -65,7 +73,7 @@ fn render_file(Mismatch { path, expected, actual }: &Mismatch) -> String {
             lines += shown.max(1);
         }
     }
-    if lines > MOST_LINES {
+    if lines > MOST_LINES || *is_cut {
         text += "… the diff is cut here\n";
     }
     text
@@ -99,8 +107,8 @@ mod tests {
 
     #[test]
     fn a_long_line_is_shown_where_it_differs() {
-        let line = |letter: &str| Some(format!("{}{letter}\n", "a".repeat(5000)).into_bytes());
-        let text = render(&[Mismatch { path: "expected".into(), expected: line("X"), actual: line("Y") }]);
+        let line = |letter: &str| Some(vec![format!("{}{letter}\n", "a".repeat(5000)).into_bytes()]);
+        let text = render(&[Mismatch { expected: line("X"), actual: line("Y"), ..Mismatch::default() }]);
         assert!(text.contains("aX") && text.contains("aY") && text.len() < 1000, "{text}");
     }
 }

@@ -1,24 +1,21 @@
 //! A digest of all that decides a job's result.
 
 use std::collections::BTreeMap;
-
 use std::fs::File;
-use std::io::{self};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use blake3::Hasher;
 use serde::{Deserialize, Serialize};
 
 use crate::flow::outputs::OutputIndex;
-
-use crate::job::list_inputs;
-use crate::job::{FileRole, Job, Settings, UsedFile, is_script};
-use crate::messages::error::Result;
+use crate::job::{FileRole, Job, Settings, is_script, list_inputs};
+use crate::messages::error::{Error, Result};
 use crate::stage::{Bundled, Program};
-use crate::storage::is_staging;
-use crate::storage::{Listed, Location};
+use crate::storage::{Listed, Location, if_present, is_staging};
 
 /// Larger files, and those past the budget, are known by their size, times and inode.
 const LARGEST_READ: u64 = 4 << 20;
@@ -26,28 +23,41 @@ const READ_BUDGET: u64 = 64 << 20;
 /// What opening a file counts for in the budget.
 const OPENING_COST: u64 = 64 << 10;
 
+/// Random, and known only to the user, so that no guess at a secret can be tried against a record.
+pub type HashKey = [u8; blake3::KEY_LEN];
+
+/// It holds keyed hashes alone, since a variable's value, be it a path, may be a secret.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fingerprint {
     /// Of the settings, programs, shipped files and inputs, and of the runs of the jobs that it needs.
     digest: String,
-    /// The files that commands name, each with a digest of its own.
+    /// For each file that commands name: the hash of its path, and of its content.
     named: BTreeMap<String, String>,
+    #[serde(skip)]
+    named_paths: Vec<PathBuf>,
+}
+
+/// What counts for a job beside its settings.
+#[derive(Clone)]
+pub struct Circumstances {
+    pub key: HashKey,
+    pub needed_runs: Vec<u64>,
+    /// What lies in these is left out, since `needed_runs` stands for it.
+    pub outputs: Arc<OutputIndex>,
+    pub bundled: Bundled,
+    /// For a loop: its `start` and its `until`.
+    pub looping: Option<(Option<Location>, Option<String>)>,
 }
 
 impl Fingerprint {
-    /// What lies in the flow's `outputs` is left out, since `needed_runs` stands for it.
-    pub fn of(
-        settings: &Settings,
-        needed_runs: &[u64],
-        outputs: &OutputIndex,
-        bundled: &Bundled,
-    ) -> Result<Self> {
+    pub fn of(settings: &Settings, circumstances: &Circumstances) -> Result<Self> {
+        let Circumstances { key, needed_runs, outputs, bundled, looping } = circumstances;
         let job = Job { overwrite: false, bisect: false, keep: None, parallel: None, ..settings.job.clone() };
         let stores = settings.stores();
         let is_external = |location: &Location| outputs.holding(&location.canonical()).is_none();
-        let mut digest = Digest::new();
+        let mut digest = Digest::new(key);
         let properties: Vec<_> = settings.properties.iter().collect();
-        digest.add(&serde_json::to_vec(&(&job, properties, needed_runs)).map_err(io::Error::from)?);
+        digest.add(&serde_json::to_vec(&(&job, properties, needed_runs, looping)).map_err(io::Error::from)?);
 
         for program in programs(settings, bundled).iter().map(Location::local).filter(is_external) {
             digest.add_local(program.path())?;
@@ -56,14 +66,20 @@ impl Fingerprint {
             let name = location.file_name();
             name != "__pycache__" && !is_staging(name) && is_external(location)
         };
-        for shipment in settings.shipments.iter().filter(|shipment| is_external(&shipment.source)) {
-            stores.walk(&shipment.source, &is_wanted)?.iter().try_for_each(|file| digest.add_file(file))?;
+        let start = looping.iter().flat_map(|(start, _)| start);
+        for root in settings.shipments.iter().map(|shipment| &shipment.source).chain(start) {
+            if is_external(root) {
+                stores.walk(root, &is_wanted)?.iter().try_for_each(|file| digest.add_file(file))?;
+            }
         }
 
         for list in &job.input {
             let one = settings.varied(|resolved| resolved.job.input = vec![list.clone()])?;
             // An output in scratch space is gone once the flow has succeeded. Any other miss fails the job.
-            let files = list_inputs(&one, &stores).map(|inputs| inputs.files).unwrap_or_default();
+            let files = match list_inputs(&one, &stores) {
+                Err(Error::Refused(_)) => Vec::new(),
+                listed => listed?.files,
+            };
             // An output is a folder, so one file speaks for its neighbours.
             let folders =
                 files.chunk_by(|one, other| one.location.path().parent() == other.location.path().parent());
@@ -71,25 +87,39 @@ impl Fingerprint {
                 folders.filter(|files| files.first().is_some_and(|file| is_external(&file.location)));
             external.flatten().try_for_each(|file| digest.add_file(file))?;
         }
-        let is_read = |file: &UsedFile| {
-            matches!(file.role, FileRole::Argument | FileRole::Variable) && is_external(&file.location)
-        };
-        let named = settings
-            .stage_files()
-            .into_iter()
-            .filter(is_read)
-            .filter(|file| file.location.as_local().is_some_and(Path::is_file));
-        let named = named
-            .filter_map(|file| Some((file.location.to_string(), digest_of(file.location.path())?)))
-            .collect();
-        Ok(Self { digest: digest.finish(), named })
+
+        let mut this = Self { digest: digest.finish(), named: BTreeMap::new(), named_paths: Vec::new() };
+        for file in settings.stage_files() {
+            if matches!(file.role, FileRole::Argument | FileRole::Variable)
+                && let Some(path) = file.location.as_local().filter(|_| is_external(&file.location))
+                && let Some(content) = digest_of(path, key)?
+            {
+                this.named.insert(name_of(path, key), content);
+                this.named_paths.push(path.into());
+            }
+        }
+        Ok(this)
     }
 
     /// Forgets the named files that changed while the job ran, such as its log. A script is never one of those.
-    pub fn forget_written_files(&mut self) {
-        self.named.retain(|path, digest| {
-            is_script(path.as_ref()) || digest_of(path.as_ref()).as_ref() == Some(digest)
-        });
+    pub fn without_written_files(mut self, key: &HashKey) -> Self {
+        for path in self.named_paths.iter().filter(|path| !is_script(path)) {
+            let name = name_of(path, key);
+            if digest_of(path, key).is_ok_and(|now| now.as_ref() != self.named.get(&name)) {
+                self.named.remove(&name);
+            }
+        }
+        self
+    }
+
+    /// Adds a loop's round to the digest `so_far`. The files that this fingerprint names are judged by it alone.
+    pub fn add_round(&self, so_far: &str, round: &Settings, circumstances: &Circumstances) -> String {
+        // What cannot be known must never seem the same.
+        let Ok(mut round) = Self::of(round, circumstances) else { return fastrand::u128(..).to_string() };
+        for path in &self.named_paths {
+            round.named.remove(&name_of(path, &circumstances.key));
+        }
+        blake3::hash(format!("{so_far} {} {:?}", round.digest, round.named).as_bytes()).to_string()
     }
 
     pub fn still_holds(&self, now: &Self) -> bool {
@@ -106,9 +136,18 @@ fn programs(settings: &Settings, bundled: &Bundled) -> Vec<PathBuf> {
     found.map(|program| dir.join(program.path)).collect()
 }
 
-fn digest_of(path: &Path) -> Option<String> {
-    let mut digest = Digest::new();
-    digest.add_local(path).ok().map(|()| digest.finish())
+fn name_of(path: &Path, key: &HashKey) -> String {
+    blake3::keyed_hash(key, path.as_os_str().as_bytes()).to_string()
+}
+
+/// None if there is no plain file at `path`.
+fn digest_of(path: &Path, key: &HashKey) -> io::Result<Option<String>> {
+    if !if_present(path.metadata())?.is_some_and(|found| found.is_file()) {
+        return Ok(None);
+    }
+    let mut digest = Digest::new(key);
+    digest.add_local(path)?;
+    Ok(Some(digest.finish()))
 }
 
 struct Digest {
@@ -117,8 +156,8 @@ struct Digest {
 }
 
 impl Digest {
-    fn new() -> Self {
-        Self { hasher: Hasher::new(), unread_budget: READ_BUDGET }
+    fn new(key: &HashKey) -> Self {
+        Self { hasher: Hasher::new_keyed(key), unread_budget: READ_BUDGET }
     }
 
     fn add(&mut self, bytes: &[u8]) {

@@ -1,35 +1,42 @@
 //! Running a flow so that a later run can go on from where it stopped.
 
 mod fingerprint;
+mod progress;
 mod store;
 
+use std::cell::Cell;
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use fingerprint::Fingerprint;
+use fingerprint::{Circumstances, Fingerprint, HashKey};
 pub(super) use store::scratch_path;
-use store::{OutputRecord, RecordFolder, list_output, lock_scratch};
+use store::{
+    OutputListing, OutputRecord, RecordFolder, is_usual, list_output, lock_scratch, warn_if_unrecorded,
+};
 
 use super::bound::{Flow, FlowJob};
 use super::graph::Graph;
 use super::outputs::OutputIndex;
+use super::overwrite::Replaced;
+use super::rounds::{Loop, RoundsDone, discard};
 use super::schedule::JobOutcome;
 use crate::engine::commit::Staging;
-use crate::job::Inputs;
-use crate::job::Settings;
+use crate::job::{Inputs, Settings};
 use crate::messages::counters::Counters;
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Event, JobLabel, Observer};
 use crate::runner::{Engine, blocking};
-use crate::storage::{Location, remove_all};
+use crate::storage::Location;
 
 /// A flow, with what is to be done about each of its jobs.
 pub struct Resumable<'a> {
     flow: &'a Flow,
+    resume: bool,
     records: RecordFolder,
+    key: HashKey,
     outputs: Arc<OutputIndex>,
-    steps: Vec<JobState>,
+    states: Vec<JobState>,
     _lock: fs::File,
 }
 
@@ -38,9 +45,12 @@ struct JobState {
     is_kept: bool,
     /// The flow made the output that is there, and so may replace it.
     is_own: bool,
-    record: Option<OutputRecord>,
+    /// The job has finished before, and its output is no longer there.
+    is_gone: bool,
+    /// What an earlier run wrote to the output.
+    files: OutputListing,
     /// The job's last run that finished.
-    run: AtomicU64,
+    run: Cell<u64>,
 }
 
 impl<'a> Resumable<'a> {
@@ -48,83 +58,151 @@ impl<'a> Resumable<'a> {
     pub fn prepare(flow: &'a Flow, engine: &Engine, resume: bool) -> Result<Self> {
         let mut outputs = OutputIndex::default();
         flow.jobs.iter().enumerate().for_each(|(index, job)| outputs.insert(job.output.canonical(), index));
-        let mut this = Self {
-            flow,
-            records: RecordFolder::of(flow),
-            outputs: outputs.into(),
-            steps: flow.jobs.iter().map(|_| JobState::default()).collect(),
-            _lock: lock_scratch(&flow.scratch)?,
-        };
-        if resume {
-            this.keep_what_is_current(engine)?;
+        for rounds in flow.loops.values() {
+            // Only whether a path lies in one is ever asked.
+            outputs.insert(Location::local(&rounds.folder).canonical(), 0);
         }
-        for (job, step) in
-            flow.jobs.iter().zip(&this.steps).filter(|(job, step)| job.is_declared && !step.is_kept)
-        {
-            check_output(job, step, resume).map_err(|error| error.in_job(&job.name))?;
+        let (_lock, records) = (lock_scratch(&flow.scratch)?, RecordFolder::of(flow));
+        let key = records.key().unwrap_or_default();
+        let mut this =
+            Self { flow, resume, records, key, outputs: outputs.into(), states: Vec::new(), _lock };
+        for job in &flow.jobs {
+            let state = this.state_of(job, engine)?;
+            this.states.push(state);
         }
+        this.spread_reruns();
+        this.check_outputs()?;
         Ok(this)
     }
 
     /// Whether an earlier run's output will do for the job.
     pub fn keeps(&self, job: usize) -> bool {
-        self.steps[job].is_kept
+        self.states[job].is_kept
     }
 
     /// The job as it will run.
     pub fn job(&self, index: usize) -> Result<Arc<Settings>> {
         let entry = &self.flow.jobs[index];
-        let may_replace = self.steps[index].is_own || !entry.is_declared;
+        let may_replace = self.states[index].is_own || !entry.is_declared;
         entry.settings.ready()?.varied(|resolved| resolved.job.overwrite |= may_replace).map(Arc::new)
     }
 
-    fn keep_what_is_current(&mut self, engine: &Engine) -> Result<()> {
-        let jobs = &self.flow.jobs;
-        let mut is_gone = vec![false; jobs.len()];
-        for (index, job) in jobs.iter().enumerate() {
-            let Some(record) = self.records.read(&job.output)? else { continue };
-            let found = list_output(&job.output, &job.settings.stores())
-                .context(|| format!("cannot list {}", job.output))?;
-            is_gone[index] = found.is_none();
-            let is_intact = found.as_ref().map_or(!job.is_declared, |files| *files == record.files);
-            let own_files = found.filter(|files| record.accounts_for(files));
-            let is_kept = is_intact
-                && record.fingerprint.as_ref().is_some_and(|then| {
-                    let now = job.settings.ready().and_then(|settings| {
-                        Fingerprint::of(&settings, &self.needed_runs(job), &self.outputs, &engine.bundled)
-                    });
-                    now.is_ok_and(|now| then.still_holds(&now))
-                });
-            let (is_own, run) = (own_files.is_some(), record.run.into());
-            let record =
-                OutputRecord { files: own_files.unwrap_or_default(), was_committing: false, ..record };
-            self.steps[index] = JobState { is_kept, is_own, run, record: Some(record) };
+    /// What the record says of `job`. The jobs that it needs have their states by now.
+    fn state_of(&self, job: &FlowJob, engine: &Engine) -> Result<JobState> {
+        let record = self.records.read(&job.output);
+        if !self.resume {
+            // Without a record, a side file passes for the user's, which is the safe side.
+            return Ok(JobState {
+                files: record.ok().flatten().unwrap_or_default().files,
+                ..JobState::default()
+            });
         }
-        // A job that runs takes its dependents with it, and those of its needs whose scratch output is gone.
-        let graph = Graph::new(jobs);
-        let mut pending: Vec<_> = (0..jobs.len()).filter(|job| !self.keeps(*job)).collect();
-        while let Some(job) = pending.pop() {
-            let needs = jobs[job].needs.iter().filter(|need| is_gone[**need]);
-            let affected = graph.dependents[job].iter().chain(needs);
-            pending.extend(affected.filter(|other| std::mem::take(&mut self.steps[**other].is_kept)));
-        }
-        Ok(())
+        let Some(record) = record? else { return Ok(JobState::default()) };
+        let found = list_output(&job.output, &job.settings.stores())
+            .context(|| format!("cannot list {}", job.output))?;
+        let is_intact = found.as_ref().map_or(!job.is_declared, |files| *files == record.files);
+        let is_kept = is_intact && self.is_unchanged(job, &record, engine);
+        let (is_gone, own_files) = (found.is_none(), found.filter(|files| record.accounts_for(files)));
+        Ok(JobState {
+            is_kept,
+            is_own: own_files.is_some(),
+            is_gone,
+            files: own_files.unwrap_or(record.files),
+            run: record.run.into(),
+        })
     }
 
-    fn needed_runs(&self, job: &FlowJob) -> Vec<u64> {
-        let mut runs: Vec<_> =
-            job.needs.iter().map(|need| self.steps[*need].run.load(Ordering::Relaxed)).collect();
-        runs.sort_unstable();
-        runs
+    fn is_unchanged(&self, job: &FlowJob, record: &OutputRecord, engine: &Engine) -> bool {
+        let (Ok(ready), circumstances) = (job.settings.ready(), self.circumstances(job, engine)) else {
+            return false;
+        };
+        let (Some(then), Ok(now)) = (&record.fingerprint, Fingerprint::of(&ready, &circumstances)) else {
+            return false;
+        };
+        let has_its_rounds = |rounds: &Loop| {
+            let has_ended = rounds.until.is_some() || record.rounds.count == rounds.repeat;
+            has_ended && progress::still_stands(&record.rounds, rounds, &ready, &now, &circumstances)
+        };
+        then.still_holds(&now) && self.flow.loops.get(&job.name).is_none_or(has_its_rounds)
+    }
+
+    /// A job that runs takes its dependents with it, and those of its needs whose scratch output is gone.
+    fn spread_reruns(&mut self) {
+        let graph = Graph::new(&self.flow.jobs);
+        let mut pending: Vec<_> = (0..self.states.len()).filter(|job| !self.keeps(*job)).collect();
+        while let Some(job) = pending.pop() {
+            let mut affected = graph.dependents[job].clone();
+            affected.extend(graph.needs[job].iter().filter(|need| self.states[**need].is_gone));
+            for other in affected {
+                if self.keeps(other) {
+                    self.states[other].is_kept = false;
+                    pending.push(other);
+                }
+            }
+        }
+    }
+
+    fn check_outputs(&self) -> Result<()> {
+        let mut replaced = Vec::new();
+        for (index, (job, state)) in self.flow.jobs.iter().zip(&self.states).enumerate() {
+            if job.is_declared
+                && !state.is_kept
+                && self.check_output(job, state).map_err(|error| error.in_job(&job.name))?
+            {
+                replaced.push(index);
+            }
+        }
+        let made = |job: usize, name: &Path| {
+            is_usual(name) || self.states[job].files.contains_key(&*name.to_string_lossy())
+        };
+        Replaced::new(self.flow, replaced).refuse_losses(made)
+    }
+
+    /// Returns whether there is an output that the job will replace.
+    fn check_output(&self, job: &FlowJob, state: &JobState) -> Result<bool> {
+        let settings = job.settings.varied(|resolved| resolved.job.overwrite |= state.is_own)?;
+        let stores = settings.stores();
+        let exists = stores
+            .stat(&job.output)
+            .context(|| format!("cannot look at the output {}", job.output))?
+            .is_some();
+        if settings.job.overwrite || !exists {
+            return Staging::check(&settings, &Inputs::default(), &stores).map(|()| exists);
+        }
+        let advice = match self.resume {
+            true => ", and is not as this flow left it; remove it, or give the job overwrite = true",
+            false => {
+                "; remove it, give the job overwrite = true, or add -resume to go on from an earlier run"
+            }
+        };
+        Err(Error::refused(format!("the output {} already exists{advice}", job.output)))
+    }
+
+    fn circumstances(&self, job: &FlowJob, engine: &Engine) -> Circumstances {
+        let mut needed_runs: Vec<_> = job.needs.iter().map(|need| self.states[*need].run.get()).collect();
+        needed_runs.sort_unstable();
+        let rounds = self.flow.loops.get(&job.name);
+        let looping =
+            rounds.map(|rounds| (rounds.start.clone(), rounds.until.as_ref().map(ToString::to_string)));
+        Circumstances {
+            key: self.key,
+            needed_runs,
+            outputs: self.outputs.clone(),
+            bundled: engine.bundled.clone(),
+            looping,
+        }
     }
 
     /// There is an outcome for each job. The scratch folder is left only if it holds something to resume with.
     pub async fn run(mut self, engine: &Engine) -> Result<Vec<JobOutcome>> {
-        for (job, step) in self.flow.jobs.iter().zip(&mut self.steps).filter(|(_, step)| !step.is_kept) {
-            step.record = step.record.take().map(|record| OutputRecord { fingerprint: None, ..record });
-            self.records.write(&job.output, step.record.as_ref())?;
-            if !job.is_declared && job.output.path().exists() {
-                remove_all(job.output.path()).context(|| format!("cannot remove {}", job.output))?;
+        self.key = self.records.make_key()?;
+        for (index, job) in self.flow.jobs.iter().enumerate().filter(|(index, _)| !self.keeps(*index)) {
+            self.record_as_unfinished(index)?;
+            if !job.is_declared {
+                discard(job.output.path())?;
+            }
+            if let Some(rounds) = self.flow.loops.get(&job.name).filter(|_| !self.resume) {
+                discard(&rounds.folder)?;
             }
         }
         let run = async |job| {
@@ -132,36 +210,58 @@ impl<'a> Resumable<'a> {
         };
         let outcomes = self.flow.schedule(engine, run).await;
         if outcomes.iter().all(JobOutcome::is_success) {
-            remove_all(&self.flow.scratch)
-                .context(|| format!("cannot remove {}", self.flow.scratch.display()))?;
+            discard(&self.flow.scratch)?;
         }
         Ok(outcomes)
     }
 
+    /// Keeps only the knowledge of which files are the flow's own.
+    fn record_as_unfinished(&self, index: usize) -> Result<()> {
+        let files = self.states[index].files.clone();
+        let record = (!files.is_empty()).then(|| OutputRecord { files, ..OutputRecord::default() });
+        self.records.write(&self.flow.jobs[index].output, record.as_ref())
+    }
+
     async fn run_job(&self, index: usize, engine: &Engine) -> Result<Counters> {
-        let (entry, step, job) = (&self.flow.jobs[index], &self.steps[index], self.job(index)?);
-        let (runs, outputs, bundled) =
-            (self.needed_runs(entry), self.outputs.clone(), engine.bundled.clone());
+        let (entry, job) = (&self.flow.jobs[index], self.job(index)?);
         // Taken first, so that a change made while the job runs counts as one.
-        let owned = job.clone();
-        let fingerprint = blocking(move || Fingerprint::of(&owned, &runs, &outputs, &bundled)).await;
+        let (owned, circumstances) = (job.clone(), self.circumstances(entry, engine));
+        let fingerprint = blocking(move || Fingerprint::of(&owned, &circumstances)).await.ok();
         let watcher = CommitWatcher {
             observer: engine.observer.clone(),
             records: self.records.clone(),
             output: entry.output.clone(),
         };
-        let ran = Engine { observer: Arc::new(watcher), ..engine.clone() }.run_resolved(job.clone()).await;
-        let counters = ran.inspect_err(|_| warn(self.records.write(&entry.output, step.record.as_ref())))?;
-
-        let (run, records, output) = (fastrand::u64(..), self.records.clone(), entry.output.clone());
-        step.run.store(run, Ordering::Relaxed);
-        let record = move || {
-            let mut fingerprint = fingerprint.ok();
-            fingerprint.iter_mut().for_each(Fingerprint::forget_written_files);
-            let files = list_output(&output, &job.stores())?.unwrap_or_default();
-            records.write(&output, Some(&OutputRecord { run, fingerprint, files, was_committing: false }))
+        let mut done = RoundsDone::default();
+        let ran = match self.flow.loops.get(&entry.name) {
+            Some(rounds) => {
+                done = progress::run_rounds(
+                    rounds,
+                    &job,
+                    fingerprint.as_ref(),
+                    &self.circumstances(entry, engine),
+                    engine,
+                )
+                .await?;
+                watcher.record_commit();
+                rounds.publish(job.clone(), done.clone()).await
+            }
+            None => Engine { observer: Arc::new(watcher), ..engine.clone() }.run_resolved(job.clone()).await,
         };
-        warn(blocking(record).await);
+        let counters = ran.inspect_err(|_| warn_if_unrecorded(self.record_as_unfinished(index)))?;
+
+        let (run, key, records, output) =
+            (fastrand::u64(..), self.key, self.records.clone(), entry.output.clone());
+        self.states[index].run.set(run);
+        let record = move || {
+            let fingerprint = fingerprint.map(|fingerprint| fingerprint.without_written_files(&key));
+            let files = list_output(&output, &job.stores())?.unwrap_or_default();
+            records.write(
+                &output,
+                Some(&OutputRecord { run, fingerprint, files, was_committing: false, rounds: done }),
+            )
+        };
+        warn_if_unrecorded(blocking(record).await);
         Ok(counters)
     }
 }
@@ -173,41 +273,26 @@ impl Drop for Resumable<'_> {
     }
 }
 
-fn check_output(job: &FlowJob, step: &JobState, resume: bool) -> Result<()> {
-    let settings = job.settings.varied(|resolved| resolved.job.overwrite |= step.is_own)?;
-    let stores = settings.stores();
-    if settings.job.overwrite || !stores.stat(&job.output).is_ok_and(|found| found.is_some()) {
-        return Staging::check(&settings, &Inputs::default(), &stores);
-    }
-    let advice = match resume {
-        true => ", and is not as this flow left it; remove it, or give the job overwrite = true",
-        false => "; remove it, give the job overwrite = true, or add -resume to go on from an earlier run",
-    };
-    Err(Error::refused(format!("the output {} already exists{advice}", job.output)))
-}
-
-/// A job's result stands even if it cannot be recorded.
-fn warn(recorded: Result<()>) {
-    if let Err(error) = recorded {
-        tracing::warn!("-resume will not know of this run: {error}");
-    }
-}
-
 /// Records that a job is about to commit, in case the process is killed before it can record the result.
 struct CommitWatcher {
     observer: Arc<dyn Observer>,
-
     records: RecordFolder,
     output: Location,
+}
+
+impl CommitWatcher {
+    fn record_commit(&self) {
+        warn_if_unrecorded(
+            self.records
+                .write(&self.output, Some(&OutputRecord { was_committing: true, ..OutputRecord::default() })),
+        );
+    }
 }
 
 impl Observer for CommitWatcher {
     fn event(&self, job: &JobLabel, event: &Event) {
         if matches!(event, Event::Committing) {
-            warn(self.records.write(
-                &self.output,
-                Some(&OutputRecord { was_committing: true, ..OutputRecord::default() }),
-            ));
+            self.record_commit();
         }
         self.observer.event(job, event);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,14 +11,16 @@ use std::time::{Duration, Instant};
 use nix::unistd::{AccessFlags, access, geteuid};
 use serde::{Deserialize, Serialize};
 
-use super::fingerprint::Fingerprint;
+use super::fingerprint::{Fingerprint, HashKey};
 use crate::engine::commit::is_part;
 use crate::flow::bound::Flow;
 use crate::flow::outputs::short_hash;
+use crate::flow::rounds::RoundsDone;
 use crate::messages::error::{Context, Error, Result};
 use crate::storage::{Listed, Location, Stores, if_present, private_folder};
 
 const FORMAT_VERSION: u32 = 1;
+const KEY_FILE: &str = "key";
 /// A run that was killed holds its lock until its stages have been ended.
 const WAIT_FOR_LOCK: Duration = Duration::from_secs(2);
 
@@ -48,16 +50,23 @@ pub struct OutputRecord {
     pub files: OutputListing,
     /// The job's tasks had all finished, so its output may have appeared since.
     pub was_committing: bool,
+    /// For a loop.
+    #[serde(default)]
+    pub rounds: RoundsDone,
 }
 
 impl OutputRecord {
     /// Whether the flow wrote each of `found`, as it now is.
     pub fn accounts_for(&self, found: &OutputListing) -> bool {
-        let is_usual = |name: &str| name == "_SUCCESS" || is_part(name.as_ref());
-        found
-            .iter()
-            .all(|(name, stamp)| self.files.get(name) == Some(stamp) || self.was_committing && is_usual(name))
+        found.iter().all(|(name, stamp)| {
+            self.files.get(name) == Some(stamp) || self.was_committing && is_usual(name.as_ref())
+        })
     }
+}
+
+/// Whether any job's output may have a file of this name.
+pub fn is_usual(name: &Path) -> bool {
+    name == Path::new("_SUCCESS") || is_part(name)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,6 +96,32 @@ impl RecordFolder {
         Self { dir: dir.filter(can_write).unwrap_or_else(|| flow.scratch.join("records")) }
     }
 
+    pub fn at(dir: PathBuf) -> Self {
+        Self { dir }
+    }
+
+    /// The key of the records' hashes, if there is one yet.
+    pub fn key(&self) -> Option<HashKey> {
+        // With any other key, no record holds and every job runs.
+        fs::read(self.dir.join(KEY_FILE)).ok()?.try_into().ok()
+    }
+
+    pub fn make_key(&self) -> Result<HashKey> {
+        let make = || {
+            let mut key = HashKey::default();
+            File::open("/dev/urandom")?.read_exact(&mut key)?;
+            self.replace(&self.dir.join(KEY_FILE), &key).map(|()| key)
+        };
+        self.key().map_or_else(make, Ok).context(|| format!("cannot write to {}", self.dir.display()))
+    }
+
+    fn replace(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        private_folder(&self.dir)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
+        file.write_all(content)?;
+        file.persist(path).map(drop).map_err(io::Error::from)
+    }
+
     fn path(&self, output: &Location) -> PathBuf {
         let real = output.join(output.canonical().path);
         self.dir.join(short_hash(real.uri().as_bytes())).with_extension("json")
@@ -112,10 +147,7 @@ impl RecordFolder {
         let write = || match record {
             None => if_present(fs::remove_file(&path)).map(drop),
             Some(record) => {
-                private_folder(&self.dir)?;
-                let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-                file.write_all(&serde_json::to_vec(&Versioned { version: FORMAT_VERSION, record })?)?;
-                file.persist(&path).map(drop).map_err(io::Error::from)
+                self.replace(&path, &serde_json::to_vec(&Versioned { version: FORMAT_VERSION, record })?)
             }
         };
         write().context(|| format!("cannot write the flow's record {}", path.display()))
@@ -149,4 +181,11 @@ pub fn lock_scratch(path: &Path) -> Result<File> {
         }
     };
     lock().context(|| format!("cannot use the scratch folder {}", path.display()))
+}
+
+/// A job's result stands even if it cannot be recorded.
+pub fn warn_if_unrecorded(recorded: Result<()>) {
+    if let Err(error) = recorded {
+        tracing::warn!("-resume will not know of this run: {error}");
+    }
 }

@@ -1,13 +1,17 @@
 //! A test's optional `test.toml`.
 
 use std::path::Path;
+use std::time::Duration;
 
+use super::compare::Leeway;
 use crate::flow::document::{Document, TomlEntry};
 use crate::job::Definition;
 use crate::messages::counters::Counters;
-use crate::messages::error::{Result, did_you_mean};
+use crate::messages::error::{Context, Result, did_you_mean};
+use crate::storage::if_present;
 
 pub const FILE_NAME: &str = "test.toml";
+const KEYS: [&str; 6] = ["params", "counters", "fails", "unordered", "tolerance", "timeout"];
 /// The parameters that every test sets for itself.
 pub const RESERVED: [&str; 2] = ["input", "output"];
 
@@ -18,13 +22,27 @@ pub struct TestSettings {
     counters: Vec<(String, i64)>,
     /// The job must fail, and say this, which may be empty.
     pub fails: Option<String>,
-    pub unordered: bool,
+    pub leeway: Leeway,
+    pub timeout: Option<Duration>,
+}
+
+/// Seconds, or a time with units such as `2m`.
+pub fn parse_timeout(text: &str) -> Result<Duration, String> {
+    let time = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok()),
+    };
+    time.filter(|time| !time.is_zero())
+        .ok_or_else(|| "expected a number of seconds above 0, or a time such as 2m".into())
 }
 
 impl TestSettings {
     pub fn read(dir: &Path) -> Result<Self> {
         let (path, mut settings) = (dir.join(FILE_NAME), Self::default());
-        if path.symlink_metadata().is_err() {
+        if if_present(path.symlink_metadata())
+            .context(|| format!("cannot read {}", path.display()))?
+            .is_none()
+        {
             return Ok(settings);
         }
         let document = Document::read(&path)?;
@@ -56,8 +74,24 @@ impl TestSettings {
                 "fails" => {
                     settings.fails = truth(entry, "true, false or a part of the message")?.then(String::new)
                 }
-                "unordered" => settings.unordered = truth(entry, "true or false")?,
-                _ => return Err(document.unknown_key(entry, ["params", "counters", "fails", "unordered"])),
+                "unordered" => settings.leeway.unordered = truth(entry, "true or false")?,
+                "tolerance" => {
+                    let tolerance = document
+                        .text(entry)?
+                        .text
+                        .parse()
+                        .ok()
+                        .filter(|by: &f64| by.is_finite() && *by >= 0.0);
+                    let refuse = || {
+                        document.refuse(entry.at, "tolerance: expected a number of 0 or more, such as 1e-6")
+                    };
+                    settings.leeway.tolerance = Some(tolerance.ok_or_else(refuse)?);
+                }
+                "timeout" => {
+                    let refuse = |cause| document.refuse(entry.at, format!("timeout: {cause}"));
+                    settings.timeout = Some(parse_timeout(&document.text(entry)?.text).map_err(refuse)?);
+                }
+                _ => return Err(document.unknown_key(entry, KEYS)),
             }
         }
         if settings.fails.is_some() && !settings.counters.is_empty() {

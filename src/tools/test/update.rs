@@ -1,38 +1,41 @@
 //! Writing a test's `expected`.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read};
 use std::path::Path;
 
-use super::compare::{files, joined_parts};
-use crate::storage::{Claim, OwnedDir};
+use super::compare::{JoinedParts, files};
+use crate::storage::{Claim, OwnedDir, if_present};
 use crate::sys;
 
 /// A file stays a file, and anything else becomes a folder. The old one goes only when the new one is whole.
 pub fn write_expected(expected: &Path, output: &Path) -> io::Result<()> {
-    let expected = expected.canonicalize().unwrap_or_else(|_| expected.into());
+    let expected = if_present(expected.canonicalize())?.unwrap_or_else(|| expected.into());
+    let old = if_present(expected.metadata())?;
     let Claim::Owned(staging) = OwnedDir::beside(&expected)? else {
         return Err(io::Error::other("another run is writing it"));
     };
     let staged = staging.path().join("expected");
-    if expected.is_file() {
-        write_durably(&staged, &joined_parts(output)?)?;
+    if let Some(old) = old.as_ref().filter(|old| old.is_file()) {
+        write_durably(&staged, JoinedParts::of(output)?)?;
+        fs::set_permissions(&staged, old.permissions())?;
         return fs::rename(staged, expected);
     }
     fs::create_dir(&staged)?;
     for name in files(output)? {
         let copy = staged.join(&name);
         copy.parent().map_or(Ok(()), fs::create_dir_all)?;
-        write_durably(&copy, &fs::read(output.join(name))?)?;
+        write_durably(&copy, File::open(output.join(name))?)?;
     }
-    if expected.is_dir() {
+    if let Some(old) = old.filter(|old| old.is_dir()) {
+        fs::set_permissions(&staged, old.permissions())?;
         staging.set_aside(&expected)?;
     }
     sys::rename_new(&staged, &expected)
 }
 
-fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
+fn write_durably(path: &Path, mut content: impl Read) -> io::Result<()> {
     let mut file = File::create(path)?;
-    file.write_all(content)?;
+    io::copy(&mut content, &mut file)?;
     file.sync_all()
 }

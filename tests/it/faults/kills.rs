@@ -27,10 +27,26 @@ fn is_from(sandbox: &Sandbox, pid: i32) -> bool {
     environment.split(|&byte| byte == 0).any(|variable| variable == mark)
 }
 
+fn numbers_in(folder: &str) -> Vec<i32> {
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
+}
+
 fn processes(sandbox: &Sandbox) -> Vec<i32> {
-    let pids =
-        fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    pids.filter(|&pid| is_from(sandbox, pid)).collect()
+    numbers_in("/proc").into_iter().filter(|&pid| is_from(sandbox, pid)).collect()
+}
+
+/// streamrun's, without the stages'.
+fn own_processes(sandbox: &Sandbox) -> Vec<i32> {
+    let mut own = processes(sandbox);
+    own.retain(|&pid| status_of(pid, "Name").is_some_and(|name| name == "streamrun"));
+    assert!(!own.is_empty());
+    own
+}
+
+fn status_of(pid: i32, field: &str) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.trim().into()))
 }
 
 fn with_children() -> Sandbox {
@@ -71,7 +87,11 @@ fn nohup_is_respected() {
     let sandbox = with_children();
     let mut job = Background::at_gate(&sandbox, &format!("nohup {JOB}"));
     killpg(job.pid(), SIGHUP).unwrap();
-    sleep(Duration::from_millis(100));
+    // The kernel drops an ignored signal as it is sent, so there is nothing to wait for.
+    for pid in own_processes(&sandbox) {
+        let ignored = u64::from_str_radix(&status_of(pid, "SigIgn").unwrap(), 16).unwrap();
+        assert_ne!(ignored & 1 << (SIGHUP as i32 - 1), 0);
+    }
     sandbox.write("go", "");
     assert!(job.wait().success());
 }
@@ -81,9 +101,13 @@ fn time_spent_suspended_is_no_timeout() {
     let sandbox = with_children();
     let mut job = Background::at_gate(&sandbox, &format!("{JOB} -D mapreduce.task.timeout=2000"));
     killpg(job.pid(), SIGSTOP).unwrap();
-    sleep(Duration::from_millis(2500));
+    sandbox.sh("streamrun -input in -mapper 'sleep 60' -D mapreduce.task.timeout=2500").fails(&["timed out"]);
     killpg(job.pid(), SIGCONT).unwrap();
-    sleep(Duration::from_millis(50));
+    wait_until("every thread has looked at the clock, and waits again", || {
+        let threads =
+            own_processes(&sandbox).into_iter().flat_map(|pid| numbers_in(&format!("/proc/{pid}/task")));
+        threads.filter_map(|thread| status_of(thread, "State")).all(|state| state.starts_with('S'))
+    });
     sandbox.write("go", "");
     assert!(job.wait().success());
 }
@@ -135,6 +159,7 @@ fn a_kill_at_any_moment_leaves_the_old_output_or_the_whole_new_one() {
         let old = output();
         let mut job =
             Background::start(&sandbox, &format!("{LINE} -D mapreduce.map.maxattempts={}", rng.u8(1..=2)));
+        // This only picks the moment. What is asserted holds at any.
         sleep(usual_length.mul_f64(rng.f64() * 1.5));
         let signal = [SIGKILL, SIGTERM][rng.usize(..2)];
         match rng.u8(..4) {

@@ -62,7 +62,7 @@ fn a_failure_stops_the_other_tasks() {
 #[test]
 fn what_a_stages_child_prints_late_is_kept() {
     Sandbox::new()
-        .script("map", "echo 1; (sleep 0.3; echo 2) &")
+        .script("map", "mkfifo alive; (cat alive; echo 2) & exec 3> alive; echo 1")
         .sh("echo | streamrun -mapper ./map")
         .prints(&numbered(2));
 }
@@ -115,8 +115,12 @@ fn a_silent_stage_times_out() {
 #[test]
 fn a_stage_that_reports_is_not_silent() {
     let sandbox = Sandbox::new();
-    sandbox.script("busy", "for i in $(seq 25); do echo reporter:status:$i >&2; sleep 0.1; done; cat");
+    // It goes on until a silent job, which starts later and has a longer timeout, has timed out.
+    let silent = "echo | streamrun -mapper 'sleep 60' -D mapreduce.task.timeout=2500 2> log; touch outlasted";
+    let report = "until [ -e outlasted ]; do echo reporter:status:busy >&2; sleep 0.05; done";
+    sandbox.script("busy", &format!("({silent}) & {report}; cat"));
     sandbox.sh("echo 1 | streamrun -mapper ./busy -D mapreduce.task.timeout=2000").prints(&numbered(1));
+    assert!(sandbox.read("log").contains("timed out"));
 }
 
 #[test]
@@ -144,9 +148,16 @@ fn a_stage_may_write_much_before_it_reads() {
 #[test]
 fn a_stalled_reader_does_not_hold_up_a_failure() {
     let sandbox = Sandbox::new();
-    sandbox.script("map", "[ $mapreduce_task_partition = 0 ] && exec yes; sleep 0.5; exit 3");
+    sandbox.script(
+        "map",
+        "[ $mapreduce_task_partition = 0 ] && exec yes; until [ -e full ]; do sleep 0.01; done; exit 3",
+    );
+    sandbox
+        .write("watch.py", "import select, time\nwhile select.select([], [1], [], 0)[1]: time.sleep(0.01)");
     let job = "seq 4 | streamrun -mapper ./map -numReduceTasks 0 -splitSize 4 -workers 2";
-    let line = format!("sh -c '({job}; echo $? > status) | until [ -s status ]; do sleep 0.01; done'");
+    let line = format!(
+        "sh -c '( (python3 watch.py; touch full) & {job}; echo $? > status) | until [ -s status ]; do sleep 0.01; done'"
+    );
     Background::start(&sandbox, &line).wait();
     assert_eq!(sandbox.read("status"), "1\n");
 }

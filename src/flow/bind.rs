@@ -247,6 +247,7 @@ impl<'a> Binder<'a> {
         if self.is_trial || placed.redirected.contains(&index) {
             resolved.properties.set(SYNC, "false");
         }
+        resolved.shared_properties = self.params.values.iter().map(|(given, _)| given.name.clone()).collect();
         resolved.most_workers = workers.transpose()?.map(|workers| workers as usize);
         let read = filler.ties.needs.union(&filler.ties.covers);
         resolved.earlier_outputs = read.map(|other| placed.outputs[*other].clone()).collect();

@@ -83,12 +83,22 @@ impl Loop {
         Ok(done)
     }
 
+    /// Where `job` has been varied from the first round, as by `check`, every round is varied alike.
     pub(super) fn round(&self, number: u32, job: &Settings) -> Result<Settings> {
+        let first = (self.fill_round)(1)?;
         (self.fill_round)(number)?.ready()?.varied(|round| {
+            round.variation = job.variation;
+            vary_alike(&mut round.job.split_size, &first.job.split_size, &job.job.split_size);
+            vary_alike(&mut round.job.parallel, &first.job.parallel, &job.job.parallel);
+            vary_alike(&mut round.job.outputformat, &first.job.outputformat, &job.job.outputformat);
+            for (name, value) in job.properties.iter() {
+                if first.properties.given(name).unwrap_or_default() != value {
+                    round.properties.set(name, value);
+                }
+            }
             round.job.output = Some(round_folder(&self.folder, number).uri());
             round.properties.set("streamrun.output.sync", "false");
             round.earlier_outputs.push(Location::local(&self.folder));
-            round.variation = job.variation;
         })
     }
 
@@ -138,6 +148,12 @@ impl fmt::Display for Loop {
             Some(until) => write!(out, "up to {} rounds until {until}", self.repeat),
             None => write!(out, "{} rounds", self.repeat),
         }
+    }
+}
+
+fn vary_alike<T: Clone + PartialEq>(value: &mut T, before: &T, after: &T) {
+    if before != after {
+        value.clone_from(after);
     }
 }
 

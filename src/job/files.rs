@@ -104,10 +104,21 @@ impl Settings {
             let folders = if variable.name.ends_with("PATH") { Folders::Any } else { Folders::WithSlash };
             finder.add_mentioned(variable.value.as_bytes(), FileRole::Variable, folders);
         }
-        for (_, value) in self.properties.iter().filter(|(_, value)| value.len() <= LONGEST_PATH) {
-            finder.add_mentioned(value, FileRole::Variable, Folders::None);
+        for (name, value) in self.properties.iter().filter(|(_, value)| value.len() <= LONGEST_PATH) {
+            if !self.is_for_later_jobs(name, value) {
+                finder.add_mentioned(value, FileRole::Variable, Folders::None);
+            }
         }
         finder.files
+    }
+
+    /// Whether a property of the whole flow names a part that this very job writes.
+    fn is_for_later_jobs(&self, name: &str, value: &[u8]) -> bool {
+        self.shared_properties.iter().any(|shared| shared == name)
+            && self.paths.locate(value).is_ok_and(|file| {
+                file.file_name().as_bytes().starts_with(b"part-")
+                    && self.output.iter().any(|own| file.is_within(own))
+            })
     }
 }
 

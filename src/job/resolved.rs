@@ -31,6 +31,8 @@ pub struct Resolved {
     pub submit_host: String,
     /// The outputs of other jobs of its flow. Their records are read exactly as they were written.
     pub earlier_outputs: Vec<Location>,
+    /// The properties that every job of its flow gets, whichever they are meant for.
+    pub shared_properties: Vec<String>,
     /// Its own ceiling on the tasks that run at once.
     pub most_workers: Option<usize>,
     pub variation: Variation,
@@ -64,6 +66,7 @@ impl Resolved {
             hdfs_root: None,
             submit_host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
             earlier_outputs: Vec::new(),
+            shared_properties: Vec::new(),
             most_workers: None,
             variation: Variation::default(),
             streams,

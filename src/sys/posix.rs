@@ -88,3 +88,15 @@ pub fn mount_within(_folder: &Path) -> Option<PathBuf> {
 pub fn flush_file_system(_folder: &Path) -> io::Result<bool> {
     Ok(false)
 }
+
+pub fn enter_mount_namespace() -> io::Result<Option<Vec<PathBuf>>> {
+    Ok(None)
+}
+
+pub fn mount_overlay(_real: &Path, _place: &Path, _changes: &Path, _work: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn unmount(_place: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

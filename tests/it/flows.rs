@@ -306,8 +306,54 @@ fn independent_jobs_run_at_once_within_the_budget() {
         "touch $1; for i in $(seq 600); do [ -e a -a -e b ] && exit; sleep 0.05; done; exit 1",
     );
     sandbox.run("streamrun flow flow.toml -workers 2").succeeds();
-    sandbox.script("stage.sh", "mkdir alone && sleep 0.1 && rmdir alone");
-    sandbox.run("streamrun flow flow.toml -workers 1").succeeds();
+    assert_eq!(most_at_once(&sandbox.run("streamrun flow flow.toml -workers 1 -verbose").succeeds()), 1);
+}
+
+/// Of the tasks that `-verbose` tells of.
+fn most_at_once(ran: &Ran) -> i32 {
+    let (mut running, mut most) = (0, 0);
+    for line in ran.stderr.lines().filter(|line| line.contains(" task ")) {
+        running += i32::from(line.contains(" started: ")) - i32::from(line.contains(" finished: "));
+        most = most.max(running);
+    }
+    most
+}
+
+#[test]
+fn a_job_keeps_to_its_own_ceiling_of_workers() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "flow.toml",
+        "[jobs.a]\ninput = 'in'\nsplitSize = 2\nworkers = '${n}'\nmapper = './meet.sh'\n",
+    );
+    sandbox.write("in", "x\n".repeat(12));
+    sandbox
+        .script("meet.sh", "touch here-$mapreduce_task_partition; until [ -e here-1 ]; do sleep 0.01; done");
+    assert_eq!(most_at_once(&sandbox.run("streamrun flow -D n=2 -workers 6 -verbose").succeeds()), 2);
+}
+
+#[test]
+fn parallel_and_join_files_are_keys_and_a_test_can_set_parallel() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t/input/a", "x\n".repeat(500)).write("t/input/b", "y\n").write("t/expected", "501\t\n");
+    let flow = "[jobs.a]\ninput = '${input}'\noutput = '${output}'\nmapper = \"awk 'END { print NR }'\"\njoinFiles = true\n";
+    for (key, flag, is_cut) in [
+        ("", "", false),
+        ("parallel = true", "", true),
+        ("parallel = 'map'", "", true),
+        ("parallel = 'reduce'", "", false),
+        ("", "-parallel", true),
+        ("parallel = true", "-parallel false", false),
+    ] {
+        let ran = sandbox
+            .write("flow.toml", format!("{flow}{key}"))
+            .run(&format!("streamrun test -workers 2 {flag}"));
+        assert!(
+            ran.stdout.contains(if is_cut { "expected differs" } else { "1 passed" }),
+            "{key} {flag}: {}",
+            ran.stdout
+        );
+    }
 }
 
 #[test]

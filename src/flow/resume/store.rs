@@ -107,12 +107,15 @@ impl RecordFolder {
     }
 
     pub fn make_key(&self) -> Result<HashKey> {
-        let make = || {
-            let mut key = HashKey::default();
-            File::open("/dev/urandom")?.read_exact(&mut key)?;
-            self.replace(&self.dir.join(KEY_FILE), &key).map(|()| key)
-        };
-        self.key().map_or_else(make, Ok).context(|| format!("cannot write to {}", self.dir.display()))
+        if let Some(key) = self.key() {
+            return Ok(key);
+        }
+        let mut key = HashKey::default();
+        let drawn = File::open("/dev/urandom").and_then(|mut random| random.read_exact(&mut key));
+        drawn.context(|| "cannot read /dev/urandom".into())?;
+        let path = self.dir.join(KEY_FILE);
+        warn_if_unrecorded(self.replace(&path, &key).context(|| format!("cannot write {}", path.display())));
+        Ok(key)
     }
 
     fn replace(&self, path: &Path, content: &[u8]) -> io::Result<()> {

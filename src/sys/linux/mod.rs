@@ -2,6 +2,7 @@
 
 mod guard;
 mod memory;
+mod overlay;
 
 use std::fs::{self, File};
 use std::io;
@@ -17,6 +18,7 @@ use nix::fcntl::{FallocateFlags, FcntlArg, SpliceFFlags, fallocate, fcntl};
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::unistd::Pid;
+pub use overlay::{enter_mount_namespace, mount_overlay, unmount};
 
 /// This program, even if its file is replaced while it runs.
 pub fn own_program() -> io::Result<PathBuf> {

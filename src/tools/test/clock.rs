@@ -28,7 +28,8 @@ impl TestClock {
             tokio::time::sleep(TICK).await;
             let running = lock(&self.running);
             if running.is_empty() || running.iter().any(|(test, ..)| *test == self.test) {
-                used += before.elapsed();
+                // A longer gap went to copying a project, or to being suspended.
+                used += before.elapsed().min(10 * TICK);
             }
         }
     }

@@ -39,11 +39,15 @@ fn a_path_in_another_output_is_waited_for_and_followed() {
         let run = |command: &str| sandbox.run(&format!("TMPDIR=\"$TMPDIR/a b\" streamrun {command} {flags}"));
         assert!(run("flow -graph").succeeds().stdout.ends_with("job_list --> job_pick\n"), "{keys}");
         run("test").succeeds();
-        sandbox.run("rm -r list").succeeds();
-        run("check flow.toml -fixedReducers").succeeds();
         run("flow").succeeds();
         assert_eq!(sandbox.read("out/part-00000"), "fresh\t1\n", "{keys}");
     }
+}
+
+#[test]
+fn check_follows_a_path_in_another_output() {
+    let sandbox = picking(r#"mapper = "sh -c 'cat list/part-*'""#);
+    sandbox.run("rm -r list; streamrun check flow.toml").succeeds();
 }
 
 #[test]
@@ -176,4 +180,38 @@ fn a_terminal_shows_only_the_counters_that_say_something() {
         "{shown}"
     );
     sandbox.run("streamrun flow").succeeds().says(&["none=0", "Map input records=2"]);
+}
+
+#[test]
+fn a_record_reaches_the_next_job_as_it_was_written() {
+    let records: [&[u8]; 4] = [b"k\tone\rtwo\n", b"\xef\xbb\xbfk\tv\n", b"\xff\xfek\tv\n", b"\x1f\x8bk\tv\n"];
+    for record in records {
+        for keys in [
+            "input = '${jobs.a}'",
+            "input = 'mid.gz/part-*'",
+            "input = '${previous}'\nrepeat = 2\nstart = 'mid.gz'",
+        ] {
+            let sandbox = Sandbox::new();
+            let first = "[jobs.a]\ninput = 'in'\noutput = 'mid.gz'\nmapper = 'cat record'\n";
+            sandbox.write("flow.toml", format!("{first}[jobs.b]\noutput = 'out'\nmapper = 'cat'\n{keys}"));
+            sandbox.write("in", "x\n").write("record", record);
+            sandbox.run("streamrun flow && cmp record out/part-00000").succeeds();
+        }
+    }
+}
+
+#[test]
+fn a_pipe_serves_every_job_and_every_test() {
+    let sandbox = Sandbox::new();
+    let job = |name| format!("[jobs.{name}]\ninput = '${{pipe}}'\nmapper = 'wc -l'\n");
+    let last = "[jobs.c]\ninput = ['${jobs.a}', '${jobs.b}']\noutput = '${output}'\nfiles = '${pipe}#p'\n\
+                mapper = 'cat'\nreducer = \"sh -c 'cat; wc -l < p'\"\n";
+    let counts = "30000\t\n".repeat(3);
+    sandbox.write("flow.toml", job("a") + &job("b") + last);
+    for test in ["t", "u"] {
+        sandbox.write(format!("{test}/input"), "").write(format!("{test}/expected"), &counts);
+    }
+    sandbox.run("seq 30000 | streamrun flow -D pipe=/dev/stdin -D output=o && cat o/*").prints(&counts);
+    sandbox.run("seq 30000 | streamrun test -D pipe=/dev/stdin").succeeds();
+    sandbox.run("mkfifo fifo; seq 30000 > fifo & streamrun test -D pipe=fifo").succeeds();
 }

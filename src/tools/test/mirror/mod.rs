@@ -3,7 +3,6 @@
 //! A mirror is a folder in scratch space that stands for `/`: the image of `/a/b` is `MIRROR/a/b`. So every
 //! relative path, however many `..` it has, stays inside. A mirror that a test leaves as it found it serves the next.
 
-mod overlay;
 mod survey;
 
 use std::collections::BTreeMap;
@@ -17,6 +16,7 @@ use survey::{Image, Survey};
 use walkdir::WalkDir;
 
 use crate::storage::{Location, if_present, remove_all};
+use crate::sys;
 
 const ROOT: &str = "root";
 const WORK: &str = "work";
@@ -48,7 +48,7 @@ impl Mirrors {
             made: 0,
             idle: Vec::new(),
         };
-        if may_mount && let Some(mount_points) = overlay::enter_namespace()? {
+        if may_mount && let Some(mount_points) = sys::enter_mount_namespace()? {
             let mut mirrors = with(Some(mount_points), "overlays");
             // In a user namespace, nothing can be written below a folder of another user or group.
             let is_usable = |mirror: Mirror| {
@@ -131,7 +131,7 @@ impl Mirror {
         let [changes, work] =
             ["changes", WORK].map(|name| self.folder.join(name).join(self.mounted.len().to_string()));
         [&place, &changes, &work].into_iter().try_for_each(fs::create_dir_all)?;
-        overlay::mount(real, &place, &changes, &work)?;
+        sys::mount_overlay(real, &place, &changes, &work)?;
         self.mounted.push(place);
         Ok(())
     }
@@ -153,7 +153,7 @@ impl Mirror {
 impl Drop for Mirror {
     fn drop(&mut self) {
         // What is left goes with the rest of the scratch space.
-        let stuck = self.mounted.iter().filter(|place| overlay::unmount(place).is_err()).count();
+        let stuck = self.mounted.iter().filter(|place| sys::unmount(place).is_err()).count();
         if stuck == 0 {
             let _ = remove_all(&self.folder);
         }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::job::is_script;
 use crate::storage::Location;
 
 /// For the project's folders.
@@ -88,7 +89,7 @@ impl Survey {
         for step in steps {
             if let (Some(parent), Some(name)) = (step.parent(), step.file_name()) {
                 let before = survey.unlisted.len();
-                survey.add(&real_path(parent).join(name), true);
+                survey.add_with_neighbours(&real_path(parent).join(name));
                 // Of the folders on the way, only the way is needed.
                 if !wanted.named.contains(step) {
                     survey.unlisted.truncate(before);
@@ -150,6 +151,14 @@ impl Survey {
         }
     }
 
+    /// A script may import what lies beside it.
+    fn add_with_neighbours(&mut self, path: &Path) {
+        self.add(path, true);
+        if self.images.get(path) == Some(&Image::Copy) && is_script(path) {
+            self.unlisted.extend(path.parent().map(PathBuf::from));
+        }
+    }
+
     fn add_one(&mut self, path: &Path, is_overlaid: bool, spares_foreign: bool) {
         let Ok(found) = path.symlink_metadata() else { return };
         let image = if path.metadata().is_ok_and(|end| !end.is_file() && !end.is_dir()) {
@@ -184,7 +193,7 @@ impl Survey {
         }
         // Links in a circle have no end.
         if !target.is_symlink() {
-            self.add(&target, true);
+            self.add_with_neighbours(&target);
         }
     }
 

@@ -5,8 +5,8 @@
 
 mod survey;
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
@@ -21,9 +21,6 @@ use crate::sys;
 const ROOT: &str = "root";
 const WORK: &str = "work";
 
-/// Each entry with its mode and inode, and for a file its length and time.
-type Snapshot = BTreeMap<PathBuf, (u32, u64, Option<(u64, i64, i64)>)>;
-
 pub struct Mirrors {
     folder: PathBuf,
     survey: Survey,
@@ -35,7 +32,8 @@ pub struct Mirror {
     folder: PathBuf,
     pub root: PathBuf,
     mounted: Vec<PathBuf>,
-    pristine: Snapshot,
+    /// Its snapshot as it was made.
+    pristine: u64,
 }
 
 impl Mirrors {
@@ -50,7 +48,7 @@ impl Mirrors {
         };
         if may_mount && let Some(mount_points) = sys::enter_mount_namespace()? {
             let mut mirrors = with(Some(mount_points), "overlays");
-            // In a user namespace, nothing can be written below a folder of another user or group.
+            // Not every kernel and file system takes part in an overlay.
             let is_usable = |mirror: Mirror| {
                 wanted.working.iter().all(|real| tempfile::tempfile_in(mirror.image_of(real)).is_ok())
             };
@@ -75,8 +73,7 @@ impl Mirrors {
         }
         self.made += 1;
         let folder = self.folder.join(self.made.to_string());
-        let mut mirror =
-            Mirror { root: folder.join(ROOT), folder, mounted: Vec::new(), pristine: Snapshot::new() };
+        let mut mirror = Mirror { root: folder.join(ROOT), folder, mounted: Vec::new(), pristine: 0 };
         fs::create_dir_all(&mirror.root)?;
         for (real, image) in &self.survey.images {
             mirror
@@ -136,17 +133,18 @@ impl Mirror {
         Ok(())
     }
 
-    /// An overlay is not entered, since its folder of changes says all.
-    fn snapshot(&self) -> io::Result<Snapshot> {
-        let (mut found, work) = (Snapshot::new(), self.folder.join(WORK));
+    /// A hash that any change to the mirror changes. An overlay is not entered, since its folder of changes says all.
+    fn snapshot(&self) -> io::Result<u64> {
+        let (mut hasher, work) = (DefaultHasher::new(), self.folder.join(WORK));
         let is_own = |path: &Path| path != work && !self.mounted.iter().any(|place| place == path);
-        for entry in WalkDir::new(&self.folder).into_iter().filter_entry(|entry| is_own(entry.path())) {
+        let entries = WalkDir::new(&self.folder).into_iter();
+        for entry in entries.filter_entry(|entry| !entry.file_type().is_dir() || is_own(entry.path())) {
             let entry = entry?;
             let state = entry.metadata()?;
             let content = (!state.is_dir()).then(|| (state.len(), state.mtime(), state.mtime_nsec()));
-            found.insert(entry.into_path(), (state.mode(), state.ino(), content));
+            (entry.depth(), entry.file_name(), state.mode(), state.ino(), content).hash(&mut hasher);
         }
-        Ok(found)
+        Ok(hasher.finish())
     }
 }
 

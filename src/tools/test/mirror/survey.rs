@@ -6,7 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use nix::unistd::{getegid, geteuid};
 
 use crate::job::is_script;
 use crate::storage::Location;
@@ -22,6 +25,8 @@ const ABOVE: [Allowance; 4] = [
 ];
 /// So many entries of an overlay are looked at in the time of one copy.
 const LOOKS_FOR_A_COPY: usize = 20;
+/// Likewise, so many bytes are copied in the time of one mount.
+const BYTES_FOR_A_MOUNT: u64 = 1 << 20;
 const SYSTEM_FOLDERS: [&str; 10] = ["bin", "dev", "etc", "lib", "lib64", "proc", "run", "sbin", "sys", "usr"];
 
 /// What stands for a real path.
@@ -67,6 +72,10 @@ pub struct Survey {
     listed: HashSet<PathBuf>,
     unlisted: VecDeque<PathBuf>,
     bytes_left: u64,
+    /// The survey has left the project's folders.
+    is_above: bool,
+    /// In a user namespace, an overlay takes no change below a folder of another user or group.
+    others_folders: Vec<PathBuf>,
 }
 
 impl Survey {
@@ -79,6 +88,14 @@ impl Survey {
             listed: HashSet::new(),
             unlisted: VecDeque::new(),
             bytes_left: u64::MAX,
+            is_above: false,
+            others_folders: wanted
+                .working
+                .iter()
+                .flat_map(|folder| folder.ancestors())
+                .filter(|folder| !is_own(folder))
+                .map(PathBuf::from)
+                .collect(),
         };
         // The project may itself lie in a folder that would be left to its owner.
         for folder in wanted.working.iter().chain(&wanted.folders).chain(&wanted.starts) {
@@ -101,6 +118,7 @@ impl Survey {
         for (level, allowance) in ABOVE.into_iter().enumerate() {
             let above = wanted.working.iter().filter_map(|folder| folder.ancestors().nth(level + 1));
             survey.unlisted = above.map(PathBuf::from).collect();
+            survey.is_above = true;
             survey.explore(allowance);
         }
         Self { left_out, ..survey }
@@ -125,6 +143,7 @@ impl Survey {
                 looks_left = left;
                 match entry.file_type() {
                     Ok(kind) if is_overlaid && kind.is_file() => {}
+                    Ok(kind) if self.is_above && !kind.is_file() && is_unrelated(&entry.path()) => {}
                     _ => self.add(&entry.path(), true),
                 }
             }
@@ -168,11 +187,6 @@ impl Survey {
         } else if is_overlaid {
             return;
         } else if found.is_file() {
-            let Some(left) = self.bytes_left.checked_sub(found.len()) else {
-                self.left_out.get_or_insert(path.into());
-                return;
-            };
-            self.bytes_left = left;
             Image::Copy
         } else if spares_foreign && is_foreign(path) {
             Image::Real
@@ -181,6 +195,16 @@ impl Survey {
         } else {
             Image::Folder
         };
+        let cost = match image {
+            Image::Copy => found.len(),
+            Image::Overlay => BYTES_FOR_A_MOUNT,
+            _ => 0,
+        };
+        let Some(left) = self.bytes_left.checked_sub(cost) else {
+            self.left_out.get_or_insert(path.into());
+            return;
+        };
+        self.bytes_left = left;
         self.images.insert(path.into(), image);
     }
 
@@ -200,7 +224,9 @@ impl Survey {
     /// An overlay shows nothing of what is mounted below it.
     fn can_overlay(&self, folder: &Path) -> bool {
         let is_below = |point: &PathBuf| point.starts_with(folder) && point != folder;
-        self.mount_points.as_ref().is_some_and(|points| !points.iter().any(is_below))
+        self.mount_points
+            .as_ref()
+            .is_some_and(|points| !points.iter().chain(&self.others_folders).any(is_below))
             && folder.read_dir().is_ok()
     }
 
@@ -211,6 +237,17 @@ impl Survey {
 
 fn real_path(path: &Path) -> PathBuf {
     Location::local(path).canonical().path
+}
+
+fn is_own(folder: &Path) -> bool {
+    let own = (geteuid().as_raw(), getegid().as_raw());
+    geteuid().is_root() || folder.metadata().is_ok_and(|found| (found.uid(), found.gid()) == own)
+}
+
+/// Of the folders around a project, those in `/` and hidden ones, such as `.ssh`, are not its business.
+fn is_unrelated(folder: &Path) -> bool {
+    let is_hidden = folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    !is_foreign(folder) && (is_hidden || folder.parent() == Some(Path::new("/")))
 }
 
 /// Whether this is a folder of the system, of git, of a build or of a virtual environment.

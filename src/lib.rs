@@ -45,6 +45,7 @@ mod sys;
 mod tools;
 
 pub use engine::shuffle::Budget;
+pub use format::row_style::RowStyle;
 pub use job::{CommandLine, Definition, Job, Parallel, PartNames};
 pub use messages::counters::Counters;
 pub use messages::error::{Diagnosis, Ending, Error, Result, StageFailure};

@@ -6,7 +6,7 @@ use streamrun::internals::format::codec::Codec;
 use streamrun::internals::format::input::InputFormat;
 use streamrun::internals::format::kind::{Kind, Schema};
 use streamrun::internals::format::output::OutputFormat;
-use streamrun::internals::format::sequence::Compression;
+use streamrun::internals::format::sequence::{Compression, View};
 use streamrun_fuzz::{Damage, Records, damage, pick, read_in_splits, reader, use_datum};
 
 fn datum(kind: Kind, bytes: &[u8]) -> Vec<u8> {
@@ -35,8 +35,7 @@ fuzz_target!(|input: ([u8; 5], Damage, &[u8])| {
     records.iter().for_each(|(key, value)| writer.record(key, value).unwrap());
     writer.finish().unwrap();
 
-    let (reader, split_size) =
-        (reader(InputFormat::Sequence { as_text: false }), 40 + 4 * u64::from(split_size));
+    let (reader, split_size) = (reader(InputFormat::Sequence(View::Typed)), 40 + 4 * u64::from(split_size));
     if !damage(&mut file, &harm) {
         assert_eq!(read_in_splits(&reader, &file, None, split_size).unwrap(), records);
     } else if let (Ok(schema), Ok(found)) =

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use streamrun::internals::format::codec::Codec;
-use streamrun::internals::format::input::{InputFormat, Reader};
+use streamrun::internals::format::input::{InputFormat, NamedSource, Reader};
 use streamrun::internals::format::kind::Kind;
 
 pub type Records = Vec<(Vec<u8>, Vec<u8>)>;
@@ -32,7 +32,7 @@ pub fn compress(codec: Codec, bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn reader(format: InputFormat) -> Reader {
-    Reader { format, skip_header: 0, skip_from_length: None, max_record: 1 << 20, is_verbatim: false, needs_offsets: false }
+    Reader::new(format, 1 << 20)
 }
 
 /// The records of all splits of a file, in order.
@@ -42,9 +42,9 @@ pub fn read_in_splits(
     codec: Option<Codec>,
     size: u64,
 ) -> io::Result<Records> {
-    let mut records = Records::new();
-    for range in reader.splits(file, codec, file.len() as u64, size)? {
-        reader.read(file, codec, range, &mut records)?;
+    let (named, mut records) = (NamedSource::new(file, codec.map_or("", Codec::suffix)), Records::new());
+    for range in reader.splits(named, file.len() as u64, size)? {
+        reader.read_split(named, range, &mut records)?;
     }
     Ok(records)
 }

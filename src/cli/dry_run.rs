@@ -55,7 +55,12 @@ fn stages(settings: &Settings) -> String {
     let (job, paths) = (&settings.job, &settings.paths);
     let mut text = String::new();
     text.extend(settings.shipments.iter().map(|shipment| row("ships", paths.show(&shipment.source))));
-    let mapping = settings.map.links.iter().chain(settings.combine.iter().flat_map(|chain| &chain.links));
+    let mapping = settings
+        .decoder
+        .iter()
+        .chain([&settings.map])
+        .chain(&settings.combine)
+        .flat_map(|chain| &chain.links);
     text.extend(mapping.map(|link| row(&link.stage, &link.command)));
     text += &row("reduce tasks", settings.reducers);
     if settings.reducers > 0 {

@@ -23,7 +23,8 @@ pub struct Flags {
 
 pub fn run(Flags { job, dry_run, session }: Flags) -> ExitCode {
     // A bundled program that was copied under another name ends up here, and must not pass for `cat`.
-    if job.input.is_empty() && job.mapper.is_empty() && job.reducer.is_none() {
+    let converts = job.inputformat.is_some() || job.outputformat.is_some() || job.sort_by.is_some();
+    if job.input.is_empty() && job.mapper.is_empty() && job.reducer.is_none() && !converts {
         return display::fail(
             "there is no job to run\nUsage: streamrun [-input PATH] [-output DIR] -mapper COMMAND [-reducer COMMAND]\nstreamrun -help lists the flags",
         );

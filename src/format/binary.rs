@@ -9,6 +9,8 @@ use super::record::RecordSink;
 pub enum Binary {
     Raw,
     Typed,
+    /// No records at all: values are stretches of one stream of bytes.
+    Stream,
 }
 
 impl Binary {
@@ -19,6 +21,7 @@ impl Binary {
                 (Self::Raw, Kind::Bytes | Kind::Typed) => kind.serialize(held, out)?,
                 (Self::Raw, _) => writable::with_length(out, |out| kind.serialize(held, out))?,
                 (Self::Typed, _) => kind.to_typed(held, out)?,
+                (Self::Stream, _) => out.extend_from_slice(held),
             }
         }
         Ok(())
@@ -27,7 +30,7 @@ impl Binary {
     /// The type of the keys and values that `decode` gives.
     pub fn kind(self) -> Kind {
         match self {
-            Self::Raw => Kind::Bytes,
+            Self::Raw | Self::Stream => Kind::Bytes,
             Self::Typed => Kind::Typed,
         }
     }
@@ -37,6 +40,9 @@ impl Binary {
     /// An incomplete typed container is walked again on each call. To keep that linear, let the unused
     /// bytes double before calling again.
     pub fn decode(self, bytes: &[u8], sink: &mut dyn RecordSink) -> io::Result<(usize, u64)> {
+        if self == Self::Stream {
+            return sink.record(&[], bytes).map(|()| (bytes.len(), 1));
+        }
         let (mut rest, mut records) = (bytes, 0);
         while let Some((key, after_key)) = self.split_datum(rest)?
             && let Some((value, after_value)) = self.split_datum(after_key)?
@@ -51,7 +57,7 @@ impl Binary {
     #[inline]
     fn split_datum(self, bytes: &[u8]) -> io::Result<Option<(&[u8], &[u8])>> {
         match self {
-            Self::Raw => writable::split_sized(bytes),
+            Self::Raw | Self::Stream => writable::split_sized(bytes),
             Self::Typed => typed::split(bytes),
         }
     }

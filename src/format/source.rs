@@ -9,6 +9,11 @@ pub trait Source: Sync {
     /// Reads from `wanted.start` to the end of the input. `wanted.end` only says how far to read ahead.
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>>;
 
+    /// The number of its bytes. Whoever knows that should say so, and spare them this pass.
+    fn length(&self) -> io::Result<u64> {
+        io::copy(&mut self.open(0..u64::MAX)?, &mut io::sink())
+    }
+
     /// The local file that holds these bytes at these offsets, if there is one.
     fn file(&self) -> Option<&File> {
         None
@@ -26,6 +31,10 @@ pub trait Source: Sync {
 }
 
 impl Source for Vec<u8> {
+    fn length(&self) -> io::Result<u64> {
+        Ok(self.len() as u64)
+    }
+
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
         Ok(Box::new(self.get(wanted.start as usize..).unwrap_or_default()))
     }

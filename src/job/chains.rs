@@ -14,6 +14,8 @@ use crate::messages::error::{Error, Result};
 pub enum Encoding {
     /// Key, this separator, value, LF.
     Pairs(Vec<u8>),
+    /// The same for [exact](crate::format::exact) records.
+    Lines(Vec<u8>),
     Values,
     Keys,
     Binary(Binary),
@@ -66,15 +68,23 @@ pub struct Chain {
     /// For the first link.
     pub encoding: Encoding,
     pub decoding: Decoding,
+    /// Its lines keep their CRs, and become [exact](crate::format::exact) records.
+    pub is_exact: bool,
 }
 
 impl Chain {
-    pub(super) fn map(job: &Job, properties: &Properties, hides_keys: bool) -> Result<Self> {
-        let commands = if job.mapper.is_empty() {
-            Vec::from_iter(class(properties, "mapper"))
-        } else {
-            job.mapper.clone()
-        };
+    pub(super) fn map(
+        job: &Job,
+        properties: &Properties,
+        hides_keys: bool,
+        default: Option<&str>,
+    ) -> Result<Self> {
+        let mut commands = job.mapper.clone();
+        if commands.is_empty() {
+            commands.extend(
+                class(properties, "mapper").or_else(|| CommandLine::from_words(default.map(Into::into))),
+            );
+        }
         let mut encoding = encoding(properties, "map")?;
         if matches!(encoding, Encoding::Pairs(_))
             && properties.flag("stream.map.input.ignoreKey").unwrap_or(hides_keys)
@@ -82,7 +92,7 @@ impl Chain {
             encoding = Encoding::Values;
         }
         let links = links("mapper", &commands, Role::Mapper, properties)?;
-        Ok(Self { links, encoding, decoding: decoding(properties, "map")? })
+        Ok(Self { links, encoding, decoding: decoding(properties, "map")?, is_exact: job.keeps_lines() })
     }
 
     /// The combiner's chain, if the job has one, and the reducer's.
@@ -104,8 +114,12 @@ impl Chain {
                 vec![Link { stage: "combiner".into(), command: command.clone(), step: Step::Builtin(own) }];
         }
         reducers.extend(links("postmapper", &job.postmapper, Role::Mapper, properties)?);
-        let (encoding, decoding) = (encoding(properties, "reduce")?, decoding(properties, "reduce")?);
-        let chain = |links| Self { links, encoding: encoding.clone(), decoding: decoding.clone() };
+        let (decoding, is_exact) = (decoding(properties, "reduce")?, job.keeps_lines());
+        let encoding = match encoding(properties, "reduce")? {
+            Encoding::Pairs(separator) if is_exact => Encoding::Lines(separator),
+            other => other,
+        };
+        let chain = |links| Self { links, encoding: encoding.clone(), decoding: decoding.clone(), is_exact };
         Ok((Some(chain(combiners)).filter(|chain| !chain.links.is_empty()), chain(reducers)))
     }
 
@@ -116,6 +130,24 @@ impl Chain {
             links: vec![Link { stage: "partitioner".into(), command, step: Step::Process }],
             encoding: Encoding::Pairs(properties.bytes("stream.map.output.field.separator").into()),
             decoding: Decoding::Keys(Kind::Null),
+            is_exact: false,
+        }
+    }
+
+    pub(super) fn decoder(command: &CommandLine) -> Self {
+        Self {
+            links: vec![Link { stage: "decoder".into(), command: command.clone(), step: Step::Process }],
+            encoding: Encoding::Binary(Binary::Stream),
+            decoding: Decoding::Binary(Binary::Stream),
+            is_exact: false,
+        }
+    }
+
+    /// The separator at which the last link's lines are cut, if it prints lines.
+    pub(super) fn printed_separator(&self) -> Option<&[u8]> {
+        match (&self.links.last()?.step, &self.decoding) {
+            (Step::Process, Decoding::Fields(cut)) => Some(&cut.separator),
+            _ => None,
         }
     }
 

@@ -1,19 +1,20 @@
 //! The Java classes that a job names for its formats, its order and its partitions.
 
+use super::chains::Chain;
+use super::flags::Job;
 use super::idioms::flag_for_class;
-use super::{Chain, Job, KeySpec, Properties};
+use super::key_spec::KeySpec;
+use super::properties::{CODEC, COMPRESS, Properties};
+use super::sort_by::{
+    COMPARATOR, COMPARATOR_OPTIONS, KEY_SEPARATOR, PARTITION_FIELDS, PARTITIONER, PARTITIONER_OPTIONS,
+};
+use super::tables;
 use crate::format::codec::Codec;
 use crate::format::input::InputFormat;
 use crate::format::lines::FieldCut;
 use crate::format::output::OutputFormat;
-use crate::format::sequence::Compression;
+use crate::format::sequence::{Compression, View};
 use crate::messages::error::{Error, Result, did_you_mean};
-
-const COMPARATOR: &str = "mapreduce.job.output.key.comparator.class";
-const COMPARATOR_OPTIONS: &str = "mapreduce.partition.keycomparator.options";
-const PARTITIONER_OPTIONS: &str = "mapreduce.partition.keypartitioner.options";
-const PARTITION_FIELDS: &str = "num.key.fields.for.partition";
-const KEY_SEPARATOR: &str = "mapreduce.map.output.key.field.separator";
 
 /// How keys are sorted.
 #[derive(Clone, Debug)]
@@ -65,13 +66,21 @@ pub struct Input {
 }
 
 pub fn input(job: &Job, properties: &Properties) -> Result<Input> {
-    const KNOWN: [&str; 9] = [
+    const KNOWN: &[&str] = &[
+        "csv",
+        #[cfg(feature = "parquet")]
+        "parquet",
+        #[cfg(feature = "avro")]
+        "avro",
+        #[cfg(feature = "avro")]
+        "AvroAsTextInputFormat",
         "TextInputFormat",
         "KeyValueTextInputFormat",
         "NLineInputFormat",
         "CombineTextInputFormat",
         "SequenceFileInputFormat",
         "SequenceFileAsTextInputFormat",
+        "SequenceFileAsBinaryInputFormat",
         "CombineSequenceFileInputFormat",
         "StreamInputFormat",
         "AutoInputFormat",
@@ -99,14 +108,18 @@ pub fn input(job: &Job, properties: &Properties) -> Result<Input> {
         "NLineInputFormat" => InputFormat::NLine(
             properties.number("mapreduce.input.lineinputformat.linespermap")?.unwrap_or(1).max(1),
         ),
-        "SequenceFileInputFormat" | "CombineSequenceFileInputFormat" => {
-            InputFormat::Sequence { as_text: false }
-        }
-        "SequenceFileAsTextInputFormat" => InputFormat::Sequence { as_text: true },
+        "SequenceFileInputFormat" | "CombineSequenceFileInputFormat" => InputFormat::Sequence(View::Typed),
+        "SequenceFileAsTextInputFormat" => InputFormat::Sequence(View::Text),
+        "SequenceFileAsBinaryInputFormat" => InputFormat::Sequence(View::Stored),
+        #[cfg(feature = "avro")]
+        "AvroAsTextInputFormat" | "org.apache.avro.mapred.AvroAsTextInputFormat" => InputFormat::AvroAsText,
         "AutoInputFormat" => InputFormat::Auto,
-        _ => return Err(unsupported("-inputformat", class, &KNOWN)),
+        _ => InputFormat::Table(
+            tables::input(job, properties, name)?.ok_or_else(|| unsupported("-inputformat", class, KNOWN))?,
+        ),
     };
-    let hides_keys = name == "TextInputFormat" && job.inputreader.is_none();
+    let hides_keys =
+        (name == "TextInputFormat" && job.inputreader.is_none()) || matches!(format, InputFormat::Table(_));
     Ok(Input { format, combined: name.starts_with("Combine"), hides_keys })
 }
 
@@ -127,21 +140,31 @@ fn xml(properties: &Properties) -> Result<InputFormat> {
     }
 }
 
-pub fn output(job: &Job, properties: &Properties) -> Result<(OutputFormat, Option<Codec>)> {
-    const CODEC: &str = "mapreduce.output.fileoutputformat.compress.codec";
-    const CODECS: [&str; 6] =
-        ["GzipCodec", "BZip2Codec", "DefaultCodec", "ZStandardCodec", "SnappyCodec", "Lz4Codec"];
-    const FORMATS: [&str; 3] = ["TextOutputFormat", "SequenceFileOutputFormat", "NullOutputFormat"];
+/// `last` is the last chain that does anything.
+pub fn output(job: &Job, properties: &Properties, last: &Chain) -> Result<(OutputFormat, Option<Codec>)> {
+    const CODECS: [&str; 7] =
+        ["GzipCodec", "BZip2Codec", "DefaultCodec", "ZStandardCodec", "XZCodec", "SnappyCodec", "Lz4Codec"];
+    const FORMATS: &[&str] = &[
+        "TextOutputFormat",
+        "lines",
+        #[cfg(feature = "parquet")]
+        "parquet",
+        "SequenceFileOutputFormat",
+        "NullOutputFormat",
+    ];
     let mut codec = None;
-    if properties.is_on("mapreduce.output.fileoutputformat.compress") {
+    if properties.is_on(COMPRESS) {
         let class = properties.text(CODEC).unwrap_or_default();
         codec = Some(Codec::from_class(&class).ok_or_else(|| unsupported("the codec", &class, &CODECS))?);
     }
     let class = job.outputformat.as_deref().unwrap_or(FORMATS[0]);
+    let separator = properties.bytes("mapreduce.output.textoutputformat.separator");
+    let as_printed = last.printed_separator().unwrap_or(separator).to_vec();
     let format = match simple(class) {
-        "TextOutputFormat" => OutputFormat::Text {
-            separator: properties.bytes("mapreduce.output.textoutputformat.separator").into(),
-        },
+        "TextOutputFormat" => OutputFormat::Text { separator: separator.into() },
+        name if name.eq_ignore_ascii_case("lines") => OutputFormat::Lines { separator: as_printed },
+        #[cfg(feature = "parquet")]
+        name if name.eq_ignore_ascii_case("parquet") => tables::parquet_output(job, as_printed, codec)?,
         "SequenceFileOutputFormat" => {
             let parse = |text: &str| match text.to_ascii_uppercase().as_str() {
                 "NONE" => Ok(Compression::None),
@@ -155,7 +178,7 @@ pub fn output(job: &Job, properties: &Properties) -> Result<(OutputFormat, Optio
             OutputFormat::Sequence { compression }
         }
         "NullOutputFormat" => OutputFormat::Null,
-        _ => return Err(unsupported("-outputformat", class, &FORMATS)),
+        _ => return Err(unsupported("-outputformat", class, FORMATS)),
     };
     Ok((format, codec))
 }
@@ -193,7 +216,7 @@ pub fn partitioner(
     const KNOWN: [&str; 3] = ["HashPartitioner", "KeyFieldBasedPartitioner", "TotalOrderPartitioner"];
     let class = match &job.partitioner {
         Some(command) => command.single_word().map(str::to_owned),
-        None => properties.text("mapred.partitioner.class").or(Some(KNOWN[0].into())),
+        None => properties.text(PARTITIONER).or(Some(KNOWN[0].into())),
     };
     let class = class.unwrap_or_default();
     let partitioner = match (simple(&class), &job.partitioner) {

@@ -7,7 +7,9 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use serde::{Deserialize, Serialize};
 
 use super::command::CommandLine;
+use super::part_names::{PartNames, PartNamesParser};
 use super::size::parse_size;
+use crate::format::row_style::RowStyle;
 
 const STAGES: &str = "Stages";
 const INPUT: &str = "Input";
@@ -26,14 +28,26 @@ pub struct Job {
     /// Read only the files whose names match
     #[arg(long, value_name = "GLOB", help_heading = INPUT, hide_short_help = true)]
     pub input_filter: Option<OsString>,
-    /// The input's format, such as KeyValueTextInputFormat
-    #[arg(long, value_name = "CLASS", help_heading = INPUT, hide_short_help = true)]
+    /// csv, parquet, avro, or a class such as KeyValueTextInputFormat
+    #[arg(long, value_name = "FORMAT", help_heading = INPUT)]
     pub inputformat: Option<String>,
+    /// How a table's row is spelt as a line, in and out [default: json]
+    #[arg(long, value_name = "STYLE", help_heading = INPUT, hide_short_help = true)]
+    pub rows: Option<RowStyle>,
+    /// Read only these columns of a table, in this order
+    #[arg(long, value_name = "NAMES", help_heading = INPUT, hide_short_help = true)]
+    pub columns: Option<String>,
+    /// The columns of CSV files that have no header
+    #[arg(long, value_name = "NAMES", help_heading = INPUT, hide_short_help = true)]
+    pub csv_header: Option<String>,
+    /// Pipe each whole file through a command, and read what it prints
+    #[arg(long, value_name = "COMMAND", value_parser = command_line(), help_heading = INPUT, hide_short_help = true)]
+    pub decode: Option<CommandLine>,
     /// Read XML records: StreamXmlRecordReader,begin=MARK,end=MARK
     #[arg(long, value_name = "SPEC", help_heading = INPUT, hide_short_help = true)]
     pub inputreader: Option<String>,
     /// Drop the first N lines of each file
-    #[arg(long, value_name = "N", help_heading = INPUT)]
+    #[arg(long, value_name = "N", help_heading = INPUT, hide_short_help = true)]
     pub skip_header: Option<u64>,
     /// The input that one mapper process gets [default: 32M]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = INPUT, hide_short_help = true)]
@@ -63,6 +77,12 @@ pub struct Job {
     /// The stages treat records and groups alone, so share them out; HALF is map or reduce
     #[arg(long, value_name = "HALF", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true, help_heading = STAGES)]
     pub parallel: Option<Parallel>,
+    /// Sort by these fields, as in 1,2nr, and partition by the first of them
+    #[arg(long, value_name = "FIELDS", help_heading = STAGES, hide_short_help = true)]
+    pub sort_by: Option<String>,
+    /// Partition by the first N fields of -sortBy [default: 1]
+    #[arg(long, value_name = "N", help_heading = STAGES, hide_short_help = true)]
+    pub group_by: Option<usize>,
     /// KeyFieldBasedPartitioner, range, or a program
     #[arg(long, value_name = "NAME", value_parser = command_line(), help_heading = STAGES, hide_short_help = true)]
     pub partitioner: Option<CommandLine>,
@@ -76,17 +96,23 @@ pub struct Job {
     /// Replace an old output, once the job has succeeded
     #[arg(long, help_heading = OUTPUT)]
     pub overwrite: bool,
-    /// The output's format, such as SequenceFileOutputFormat
-    #[arg(long, value_name = "CLASS", help_heading = OUTPUT, hide_short_help = true)]
+    /// lines, parquet, or a class such as SequenceFileOutputFormat
+    #[arg(long, value_name = "FORMAT", help_heading = OUTPUT, hide_short_help = true)]
     pub outputformat: Option<String>,
+    /// The columns of Parquet output, as in word:string,n:int64
+    #[arg(long, value_name = "COLUMNS", help_heading = OUTPUT, hide_short_help = true)]
+    pub schema: Option<String>,
+    /// Compress the parts: gz, zst, xz, bz2, snappy, lz4 or deflate
+    #[arg(long, value_name = "CODEC", help_heading = OUTPUT, hide_short_help = true)]
+    pub compress: Option<String>,
     /// Write no part file for a task that has no records
     #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     pub lazy_output: bool,
     /// Write each record's value under OUTPUT/KEY/
     #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     pub output_by_key: bool,
-    /// How part files are named
-    #[arg(long, value_name = "STYLE", help_heading = OUTPUT, hide_short_help = true)]
+    /// A pattern for the names of the parts, or a style
+    #[arg(long, value_name = "STYLE", value_parser = PartNamesParser, help_heading = OUTPUT, hide_short_help = true)]
     pub part_names: Option<PartNames>,
 
     /// Set a Hadoop property; stages see it in their environment
@@ -154,6 +180,15 @@ pub struct Job {
     pub dir: Option<OsString>,
 }
 
+impl Job {
+    /// Whether the job's lines are to reach its output as they were printed.
+    pub(super) fn keeps_lines(&self) -> bool {
+        self.outputformat
+            .as_ref()
+            .is_some_and(|name| ["lines", "parquet"].contains(&&*name.to_ascii_lowercase()))
+    }
+}
+
 /// The stages that may be run on any share of their input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 pub enum Parallel {
@@ -167,14 +202,6 @@ pub enum Parallel {
     /// Neither is
     #[value(name = "false")]
     Neither,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-pub enum PartNames {
-    /// part-00000
-    Streaming,
-    /// part-m-00000 or part-r-00000
-    Java,
 }
 
 /// `NAME=VALUE`, cut at the first `=`.

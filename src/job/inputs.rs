@@ -1,10 +1,13 @@
 //! From `-input` values to files.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::settings::Settings;
+use super::table_logs::{logged_table, table_root};
+use crate::format::input::{InputFormat, is_column_folder};
 use crate::messages::error::{Context, Error, Result, did_you_mean};
 use crate::storage::glob::{self, NamePattern};
 use crate::storage::{Listed, Location, Stores};
@@ -31,6 +34,7 @@ pub fn list_inputs(settings: &Settings, stores: &Stores) -> Result<Inputs> {
         filter: filter.transpose().context(|| "-inputFilter".into())?,
         inputs: Inputs::default(),
         filtered: 0,
+        vetted: HashSet::new(),
     };
     for list in &settings.job.input {
         let matches = glob::split_list(list.as_bytes()).into_iter().map(|pattern| lister.matches(pattern));
@@ -42,6 +46,7 @@ pub fn list_inputs(settings: &Settings, stores: &Stores) -> Result<Inputs> {
             found => found?.concat(),
         };
         for entry in found {
+            lister.refuse_logged_table(&entry)?;
             if entry.is_dir {
                 lister.add_folder(&entry.location)?;
                 lister.inputs.folders.push(entry.location);
@@ -77,6 +82,8 @@ struct Lister<'a> {
     inputs: Inputs,
     /// How many files the filter has left out.
     filtered: usize,
+    /// The folders that are known to be no part of a table with a log.
+    vetted: HashSet<PathBuf>,
 }
 
 impl Lister<'_> {
@@ -113,7 +120,13 @@ impl Lister<'_> {
         for entry in entries.context(|| format!("cannot list the input {}", paths.show(folder)))? {
             match entry.is_dir {
                 false => self.add_file(entry),
-                true if self.recursive => self.add_folder(&entry.location)?,
+                true if self.is_table() && is_column_folder(entry.location.file_name()) => {
+                    self.add_folder(&entry.location)?
+                }
+                true if self.recursive => {
+                    self.refuse_logged_table(&entry)?;
+                    self.add_folder(&entry.location)?;
+                }
                 true if self.ignore_subfolders => {}
                 true => {
                     return Err(Error::refused(format!(
@@ -124,6 +137,28 @@ impl Lister<'_> {
             }
         }
         Ok(())
+    }
+
+    fn is_table(&self) -> bool {
+        matches!(&self.settings.reader.format, InputFormat::Table(table) if table.format.has_column_folders())
+    }
+
+    fn refuse_logged_table(&mut self, entry: &Listed) -> Result<()> {
+        if !self.is_table() || !self.settings.reader.heeds_marks {
+            return Ok(());
+        }
+        let root = table_root(entry);
+        if !self.vetted.insert(root.path().into()) {
+            return Ok(());
+        }
+        let shown = self.settings.paths.show(&root);
+        match logged_table(&root, self.stores).context(|| format!("cannot list the input {shown}"))? {
+            None => Ok(()),
+            Some(kind) => Err(Error::refused(format!(
+                "{shown} is {kind} table, whose files also hold rows that its log has deleted or replaced; \
+                 export its rows as plain Parquet first"
+            ))),
+        }
     }
 
     fn add_file(&mut self, file: Listed) {

@@ -20,11 +20,20 @@ pub struct KeyField {
     pub end_field: usize,
     pub end_byte: usize,
     pub numeric: bool,
+    /// With `numeric`: as GNU sort's `g`.
+    pub general: bool,
     pub reverse: bool,
 }
 
-const WHOLE_KEY: KeyField =
-    KeyField { start_field: 1, start_byte: 1, end_field: 0, end_byte: 0, numeric: false, reverse: false };
+const WHOLE_KEY: KeyField = KeyField {
+    start_field: 1,
+    start_byte: 1,
+    end_field: 0,
+    end_byte: 0,
+    numeric: false,
+    general: false,
+    reverse: false,
+};
 
 impl KeySpec {
     pub fn parse(options: &str, separator: &[u8]) -> Result<Self, String> {
@@ -35,17 +44,17 @@ impl KeySpec {
             if let Some(rest) = word.strip_prefix("-k") {
                 let text = if rest.is_empty() { words.next().unwrap_or_default() } else { rest };
                 let invalid =
-                    || format!("-k{text} is not of the form -kF[.C][nr][,F[.C][nr]], counted from 1");
+                    || format!("-k{text} is not of the form -kF[.C][ngr][,F[.C][ngr]], counted from 1");
                 ranges.push(KeyField::parse(text).ok_or_else(invalid)?);
             } else if word
                 .strip_prefix('-')
                 .is_none_or(|flags| flags.is_empty() || !global.take_flags(flags).is_empty())
             {
-                return Err(format!("{word} is not an option; there are -k, -n and -r"));
+                return Err(format!("{word} is not an option; there are -k, -n, -g and -r"));
             }
         }
         for range in ranges.iter_mut().filter(|range| !range.numeric && !range.reverse) {
-            (range.numeric, range.reverse) = (global.numeric, global.reverse);
+            (range.numeric, range.general, range.reverse) = (global.numeric, global.general, global.reverse);
         }
         if ranges.is_empty() {
             ranges.push(global);
@@ -109,8 +118,9 @@ impl KeyField {
 
     /// Applies the letters at the end of `text`, and returns what stands before them.
     fn take_flags<'a>(&mut self, text: &'a str) -> &'a str {
-        let rest = text.trim_end_matches(['n', 'r']);
-        self.numeric |= text[rest.len()..].contains('n');
+        let rest = text.trim_end_matches(['n', 'g', 'r']);
+        self.numeric |= text[rest.len()..].contains(['n', 'g']);
+        self.general |= text[rest.len()..].contains('g');
         self.reverse |= text[rest.len()..].contains('r');
         rest
     }
@@ -156,7 +166,7 @@ mod tests {
 
     #[test]
     fn unknown_words_are_refused() {
-        for options in ["-g", "-k0", "-k1,", "-k", "k1", "-k1x", "-", "-k1.0"] {
+        for options in ["-h", "-k0", "-k1,", "-k", "k1", "-k1x", "-", "-k1.0"] {
             assert!(KeySpec::parse(options, b"\t").is_err(), "{options}");
         }
     }

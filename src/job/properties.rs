@@ -13,10 +13,13 @@ use super::conf_file::{ConfEntry, parse_conf};
 use super::flags::Job;
 use super::property_table::{self, PROPERTIES, Support};
 use super::size::parse_size;
-use super::task_variables;
+use super::{sort_by, task_variables};
+use crate::format::codec::Codec;
 use crate::messages::error::{Context, Error, Result, nearest};
 use crate::storage::KeptStreams;
 
+pub const COMPRESS: &str = "mapreduce.output.fileoutputformat.compress";
+pub const CODEC: &str = "mapreduce.output.fileoutputformat.compress.codec";
 /// Hadoop's limit on the steps of one expansion.
 const MAX_EXPANSIONS: usize = 20;
 /// Values may double with each step, so their length needs a limit too.
@@ -62,6 +65,13 @@ impl Properties {
                 raw.set(&format!("stream.recordreader.{name}"), value);
             }
         }
+        if let Some(name) = &job.compress {
+            let unknown = || {
+                Error::refused(format!("-compress {name}: expected gz, zst, xz, bz2, snappy, lz4 or deflate"))
+            };
+            raw.set(COMPRESS, "true");
+            raw.set(CODEC, Codec::from_class(name).ok_or_else(unknown)?.class_name());
+        }
         if let Some(count) = job.num_reduce_tasks {
             raw.set("mapreduce.job.reduces", count.to_string());
         }
@@ -76,7 +86,24 @@ impl Properties {
         for (list, variables) in task_variables::lists(&properties.0)? {
             properties.set(list, variables);
         }
+        properties.add_sort_by(job)?;
         Ok(properties)
+    }
+
+    fn add_sort_by(&mut self, job: &Job) -> Result<()> {
+        let separator = self.bytes("stream.map.output.field.separator");
+        for (name, value) in sort_by::properties(job, separator).map_err(Error::refused)? {
+            if let Some(given) = self.given(name).filter(|given| !sort_by::agree(given, &value)) {
+                let given = String::from_utf8_lossy(given);
+                return Err(Error::refused(format!(
+                    "-sortBy conflicts with {name}={given}; leave out one of them"
+                )));
+            }
+            if !value.is_empty() {
+                self.set(name, value);
+            }
+        }
+        Ok(())
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<Vec<u8>>) {
@@ -152,6 +179,13 @@ impl Properties {
                     "{name}={} has no effect, as in Hadoop: expected true or false",
                     String::from_utf8_lossy(value)
                 )),
+                Some(_) if is_typed_escape(name, value) => warnings.push(format!(
+                    "{name}={0} is a backslash and plain characters, as in Hadoop; to have the shell turn it into bytes, type $'{0}'",
+                    String::from_utf8_lossy(value)
+                )),
+                Some(_) if name == CODEC && !self.is_on(COMPRESS) => {
+                    warnings.push(format!("{CODEC} has no effect without -D {COMPRESS}=true; -compress sets both"));
+                }
                 Some(_) => {}
                 None => warnings.extend(
                     misspelt(name)
@@ -206,6 +240,14 @@ impl Properties {
             },
         }
     }
+}
+
+/// Whether a separator or delimiter holds something like `\t` or `\001`.
+fn is_typed_escape(name: &str, value: &[u8]) -> bool {
+    (name.ends_with("separator") || name.ends_with("delimiter"))
+        && value
+            .windows(2)
+            .any(|pair| matches!(pair, [b'\\', b't' | b'n' | b'r' | b'x' | b'u' | b'0'..=b'3']))
 }
 
 /// Decimal or, as Hadoop allows, hexadecimal.

@@ -91,6 +91,8 @@ pub const PROPERTIES: &[Property] = {
     honoured("mapreduce.input.linerecordreader.line.maxlength", "mapred.linerecordreader.maxlength", "", "Skip the lines that reach this length"),
     honoured("mapreduce.input.keyvaluelinerecordreader.key.value.separator", "key.value.separator.in.input.line", "\t", "Where KeyValueTextInputFormat cuts a line"),
     honoured("mapreduce.input.lineinputformat.linespermap", "mapred.line.input.format.linespermap", "1", "The lines in a split of NLineInputFormat"),
+    honoured("streamrun.input.marks", "", "true", "Let a file's first bytes say what it is, and refuse what would be misread"),
+    honoured("streamrun.csv.separator", "", "", "The character between a CSV file's fields, or `tab`, if its header is not to decide"),
     honoured("stream.recordreader.class", "", "", "The class of `-inputreader`"),
     honoured("stream.recordreader.begin", "", "", "What starts an XML record"),
     honoured("stream.recordreader.end", "", "", "What ends an XML record"),
@@ -116,7 +118,7 @@ pub const PROPERTIES: &[Property] = {
 
     honoured("mapreduce.output.textoutputformat.separator", "mapred.textoutputformat.separator", "\t", "Joins key and value in a part file"),
     honoured("mapreduce.output.fileoutputformat.compress", "mapred.output.compress", "false", "Compress the part files"),
-    honoured("mapreduce.output.fileoutputformat.compress.codec", "mapred.output.compression.codec", "org.apache.hadoop.io.compress.DefaultCodec", "GzipCodec, BZip2Codec, DefaultCodec, ZStandardCodec, SnappyCodec or Lz4Codec"),
+    honoured("mapreduce.output.fileoutputformat.compress.codec", "mapred.output.compression.codec", "org.apache.hadoop.io.compress.DefaultCodec", "GzipCodec, BZip2Codec, DefaultCodec, ZStandardCodec, XZCodec, SnappyCodec or Lz4Codec"),
     honoured("mapreduce.output.fileoutputformat.compress.type", "mapred.output.compression.type", "RECORD", "How a SequenceFile is compressed: `NONE`, `RECORD` or `BLOCK`"),
     honoured("mapreduce.fileoutputcommitter.marksuccessfuljobs", "", "true", "Write `_SUCCESS`"),
     honoured("streamrun.output.sync", "", "", "`false` skips flushing the output to disk before it appears"),

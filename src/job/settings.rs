@@ -8,11 +8,14 @@ use super::chains::{Chain, Decoding, Link};
 use super::classes::{self, Order, Partitioner};
 use super::flags::{Job, Parallel};
 use super::parallel::{self, Cutting, Groups};
+use super::part_names::PartNames;
 use super::properties::Properties;
 use super::resolved::Resolved;
+use super::tables;
 use crate::format::codec::Codec;
 use crate::format::input::{InputFormat, Reader};
 use crate::format::kind::{Kind, Schema};
+use crate::format::marks;
 use crate::format::output::OutputFormat;
 use crate::messages::error::{Error, Result};
 use crate::messages::events::{Attempt, Phase};
@@ -39,6 +42,7 @@ pub struct Settings {
     /// Small files share a split.
     pub combine_files: bool,
 
+    pub decoder: Option<Chain>,
     pub map: Chain,
     pub combine: Option<Chain>,
     pub reduce: Chain,
@@ -51,6 +55,7 @@ pub struct Settings {
     pub output: Option<Location>,
     pub output_format: OutputFormat,
     pub output_codec: Option<Codec>,
+    pub part_names: PartNames,
     pub marks_success: bool,
     pub syncs_output: bool,
     /// What `-parallel` or its property states.
@@ -87,9 +92,19 @@ impl Settings {
         let mut warnings = properties.vet()?;
         let reducers = properties.number("mapreduce.job.reduces")?.unwrap_or(1);
         let input = classes::input(job, properties)?;
-        let map = Chain::map(job, properties, input.hides_keys)?;
+        // Hadoop's default would make keys of the lines' offsets, which nobody who uses these flags wants.
+        let wants_lines =
+            matches!(input.format, InputFormat::Table(_)) || job.sort_by.is_some() || job.keeps_lines();
+        let map = Chain::map(
+            job,
+            properties,
+            input.hides_keys,
+            (input.hides_keys && wants_lines).then_some("cat"),
+        )?;
         let (combine, reduce) = Chain::combine_and_reduce(job, properties)?;
-        let (output_format, output_codec) = classes::output(job, properties)?;
+        let last = if reducers > 0 && !reduce.links.is_empty() { &reduce } else { &map };
+        let (output_format, output_codec) = classes::output(job, properties, last)?;
+        tables::check_flags(job, &input.format, &output_format)?;
         let attempts = |name| Ok::<_, Error>(properties.number(name)?.unwrap_or(1).clamp(1, Attempt::MOST));
         let order = classes::order(properties, &mut warnings)?;
         let partitioner = classes::partitioner(job, properties, reducers, &mut warnings)?;
@@ -104,6 +119,8 @@ impl Settings {
                 skip_from_length: properties.number("mapreduce.input.linerecordreader.line.maxlength")?,
                 max_record: job.max_record.unwrap_or(DEFAULT_MAX_RECORD) as usize,
                 is_verbatim: false,
+                heeds_marks: properties.is_on(marks::PROPERTY),
+                is_decoded: job.decode.is_some(),
                 needs_offsets: map.reads_keys(Schema { key: Kind::Long, value: Kind::Text }),
             },
             split_size: job.split_size.map_or_else(|| split_size(properties, combine_files), Ok)?,
@@ -115,6 +132,7 @@ impl Settings {
             map_cutting: Cutting::of_map(stated, &map, combine.as_ref(), &partitioner),
             reduce_cutting: Cutting::of_reduce(stated, &reduce),
             groups: Groups::of(&map.decoding, &order, &partitioner),
+            decoder: job.decode.as_ref().map(Chain::decoder),
             map,
             combine,
             reduce,
@@ -124,6 +142,7 @@ impl Settings {
             output: job.output.as_ref().map(|path| paths.locate(path.as_bytes())).transpose()?,
             output_format,
             output_codec,
+            part_names: job.part_names.clone().unwrap_or_default(),
             marks_success: properties.is_on("mapreduce.fileoutputcommitter.marksuccessfuljobs"),
             syncs_output: properties.parsed("streamrun.output.sync", sync_choice)?.unwrap_or(true),
             map_attempts: attempts("mapreduce.map.maxattempts")?,
@@ -190,7 +209,11 @@ impl Settings {
             _ => None,
         };
         let after_map = [partition, self.combine.as_ref(), Some(&self.reduce)].into_iter().flatten();
-        std::iter::once(&self.map).chain(after_map.filter(|_| self.reducers > 0)).flat_map(Chain::processes)
+        self.decoder
+            .iter()
+            .chain([&self.map])
+            .chain(after_map.filter(|_| self.reducers > 0))
+            .flat_map(Chain::processes)
     }
 
     fn refuse_contradictions(&self) -> Result<()> {
@@ -204,6 +227,8 @@ impl Settings {
             "-maxRecord is over its limit of 1G"
         } else if self.reducers == 0 && !job.postmapper.is_empty() {
             "-postmapper runs after the reducer, and this job has no reduce tasks; use another -mapper"
+        } else if self.reducers == 0 && job.sort_by.is_some() {
+            "-sortBy needs the sort, and this job has no reduce tasks"
         } else if self.output.is_none() && job.output_by_key {
             "-outputByKey needs -output"
         } else if self.output.is_none() && job.skip_bad.is_some() {

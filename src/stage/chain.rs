@@ -8,6 +8,7 @@ use super::env::StageEnv;
 use super::launcher::failure;
 use super::pipeline::Pipeline;
 use super::stdin::StageStdin;
+use crate::format::exact;
 use crate::format::kind::Schema;
 use crate::format::lines::Lines;
 use crate::format::record::RecordSink;
@@ -54,8 +55,12 @@ impl StageEnv<'_> {
             return self.run_processes(chain, links, input, feed, sink);
         };
         let mut through = |next: &mut dyn RecordSink| {
-            let mut running =
-                Running { transform: builtin.start(input, next), link: first, input: &self.input };
+            let mut running = Running {
+                transform: builtin.start(input, next),
+                link: first,
+                input: &self.input,
+                is_exact: chain.is_exact,
+            };
             feed(&mut running)?;
             running.transform.finish().map_err(|error| blame(first, &self.input, error))
         };
@@ -78,7 +83,7 @@ impl StageEnv<'_> {
         let (pipe, mut pipeline) = Pipeline::spawn(processes, self)?;
         let conduit = &pipeline.conduit();
         let mut collect = Some(move |is_fed| {
-            let mut output = |next: &mut dyn RecordSink| pipeline.collect(&chain.decoding, is_fed, next);
+            let mut output = |next: &mut dyn RecordSink| pipeline.collect(chain, is_fed, next);
             self.run_links(chain, rest, chain.decoding.schema(), &mut output, sink)
                 .inspect_err(|_| conduit.fail())
         });
@@ -122,6 +127,14 @@ struct Running<'a> {
     transform: Box<dyn Transform + 'a>,
     link: &'a Link,
     input: &'a str,
+    is_exact: bool,
+}
+
+impl Running<'_> {
+    /// A class sees Hadoop's records.
+    fn plain<'v>(&self, value: &'v [u8]) -> &'v [u8] {
+        if self.is_exact { exact::field(value).unwrap_or_default() } else { value }
+    }
 }
 
 fn blame(link: &Link, input: &str, error: io::Error) -> Error {
@@ -130,11 +143,15 @@ fn blame(link: &Link, input: &str, error: io::Error) -> Error {
 
 impl RecordSink for Running<'_> {
     fn record(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
-        self.transform.record(key, value).map_err(|error| blame(self.link, self.input, error).into())
+        self.transform
+            .record(key, self.plain(value))
+            .map_err(|error| blame(self.link, self.input, error).into())
     }
 
     fn repeated(&mut self, key: &[u8], value: &[u8], times: u64) -> io::Result<()> {
-        self.transform.repeated(key, value, times).map_err(|error| blame(self.link, self.input, error).into())
+        self.transform
+            .repeated(key, self.plain(value), times)
+            .map_err(|error| blame(self.link, self.input, error).into())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 
 use memchr::{memchr, memchr_iter, memrchr};
 
+use crate::format::exact;
 use crate::format::lines::Lines;
 use crate::format::record::{RecordSink, malformed, too_long};
 use crate::job::Decoding;
@@ -14,6 +15,7 @@ const BUFFER: usize = 256 << 10;
 
 pub struct Decoder<'a> {
     decoding: &'a Decoding,
+    is_exact: bool,
     max_record: usize,
     buffer: Vec<u8>,
     /// The bytes of an unfinished record at the start of the buffer.
@@ -26,9 +28,10 @@ pub struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(decoding: &'a Decoding, max_record: usize) -> Self {
+    pub fn new(decoding: &'a Decoding, is_exact: bool, max_record: usize) -> Self {
         Self {
             decoding,
+            is_exact,
             max_record,
             buffer: vec![0; FIRST_BUFFER],
             held: 0,
@@ -72,7 +75,7 @@ impl<'a> Decoder<'a> {
             }
             _ => {
                 let used = memrchr(b'\n', &self.buffer[old..end]).map_or(0, |last| old + last + 1);
-                let length = drop_cr_before_lf(&mut self.buffer[..used]);
+                let length = if self.is_exact { used } else { drop_cr_before_lf(&mut self.buffer[..used]) };
                 self.pass_lines(length, sink).map(|()| used)?
             }
         };
@@ -101,7 +104,11 @@ impl<'a> Decoder<'a> {
         }
         let lines = Lines::new(bytes, self.decoding.cut());
         self.records += lines.count;
-        if length == 0 { Ok(()) } else { sink.lines(&lines) }
+        match length {
+            0 => Ok(()),
+            _ if self.is_exact => exact::pass_lines(&lines, sink),
+            _ => sink.lines(&lines),
+        }
     }
 }
 
@@ -129,7 +136,7 @@ mod tests {
 
     fn decode(output: &[u8], piece: usize, max_record: usize) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
         let decoding = Decoding::Fields(FieldCut::at_first_tab());
-        let (mut decoder, mut records) = (Decoder::new(&decoding, max_record), Vec::new());
+        let (mut decoder, mut records) = (Decoder::new(&decoding, false, max_record), Vec::new());
         for mut piece in output.chunks(piece).chain([&[][..]]) {
             decoder.read(&mut piece, &mut records)?;
         }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 
+use crate::format::exact;
 use crate::format::kind::{Kind, Schema};
 use crate::format::lines::{Cut, Lines};
 use crate::format::record::RecordSink;
@@ -69,6 +70,13 @@ impl<'a, O: Outlet> Encoder<'a, O> {
                     _ => self.buffer.extend_from_slice(separator),
                 }
                 self.text(self.schema.value, value)?;
+            }
+            Encoding::Lines(separator) => {
+                self.text(self.schema.key, key)?;
+                if let Some(field) = exact::field(value) {
+                    self.buffer.extend_from_slice(separator);
+                    self.text(self.schema.value, field)?;
+                }
             }
             Encoding::Values => self.text(self.schema.value, value)?,
             Encoding::Keys => self.text(self.schema.key, key)?,

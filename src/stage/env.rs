@@ -108,6 +108,11 @@ impl<'a> StageEnv<'a> {
         }
     }
 
+    /// The same surroundings for a chain that works on `input` while this one runs.
+    pub fn beside(&self, input: String) -> StageEnv<'_> {
+        StageEnv { input, emit: self.emit, has_room: &|_, _| true, ..self.quiet(self.stats) }
+    }
+
     /// Adds properties to the stages' environment.
     pub fn export<'p>(&mut self, properties: impl IntoIterator<Item = (&'p str, &'p [u8])>) {
         self.variables.extend(variables::export(properties));

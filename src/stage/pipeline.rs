@@ -23,7 +23,7 @@ use super::side_files::{SideFileWatch, Writers, has_side_files};
 use super::stderr::Stderr;
 use super::workdirs::Lease;
 use crate::format::record::RecordSink;
-use crate::job::{Decoding, Link};
+use crate::job::{Chain, Link};
 use crate::messages::error::{Context, Ending, Error, Result};
 use crate::messages::events::StageUse;
 use crate::sys;
@@ -150,8 +150,9 @@ impl<'a> Pipeline<'a> {
 
     /// Passes the last process's records to `sink` until all have ended, and returns how many there were.
     /// `is_fed` says that the whole input was small, and is in the pipe already.
-    pub fn collect(&mut self, decoding: &Decoding, is_fed: bool, sink: &mut dyn RecordSink) -> Result<u64> {
-        let mut decoder = Decoder::new(decoding, self.env.launcher.settings.reader.max_record);
+    pub fn collect(&mut self, chain: &Chain, is_fed: bool, sink: &mut dyn RecordSink) -> Result<u64> {
+        let mut decoder =
+            Decoder::new(&chain.decoding, chain.is_exact, self.env.launcher.settings.reader.max_record);
         if is_fed && let Some(exit) = self.members.last().and_then(|last| last.process.exit_watch.as_ref()) {
             // A quick stage then wakes this thread once, and not for its output, its end of file and its exit.
             let _ = poll(&mut [PollFd::new(exit.as_fd(), PollFlags::POLLIN)], QUICK_STAGE_MILLIS);

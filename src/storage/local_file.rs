@@ -84,6 +84,10 @@ impl LocalFile {
 }
 
 impl Source for LocalFile {
+    fn length(&self) -> io::Result<u64> {
+        Ok(self.listed.length)
+    }
+
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
         let only_claims_to_be_empty = self.listed.length == 0 && self.file.metadata()?.len() == 0;
         let end = if only_claims_to_be_empty { u64::MAX } else { self.listed.length };
@@ -101,6 +105,10 @@ impl Source for LocalFile {
 
 /// For files of streamrun's own, which nobody changes.
 impl Source for File {
+    fn length(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
         Ok(Box::new(FileAt { file: self, offset: wanted.start, end: u64::MAX, listed: None }))
     }

@@ -104,6 +104,10 @@ impl Stdin {
 }
 
 impl Source for Stdin {
+    fn length(&self) -> io::Result<u64> {
+        Ok(self.fill_to(u64::MAX)?)
+    }
+
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
         match &self.redirected {
             Some(file) => file.open(wanted),

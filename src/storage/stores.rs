@@ -261,6 +261,10 @@ struct RemoteFile {
 }
 
 impl Source for RemoteFile {
+    fn length(&self) -> io::Result<u64> {
+        Ok(self.listed.length)
+    }
+
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
         self.store.open_listed(&self.path, &self.listed, wanted)
     }

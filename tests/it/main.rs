@@ -19,3 +19,4 @@ mod safe_defaults;
 mod stand_ins;
 mod stores;
 mod support;
+mod tables;

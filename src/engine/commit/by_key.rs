@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::part_files::PartFiles;
 use crate::format::kind::{Kind, Schema};
-use crate::format::output::{OutputFormat, PartWriter};
+use crate::format::output::PartWriter;
 use crate::format::record::RecordSink;
 use crate::messages::error::Result;
 
@@ -70,9 +70,7 @@ impl ByKey {
         let is_there = |name: &Path| files.folder.join(name).try_exists();
         let mut name = folder.join(files.name(None));
         // Only plain text can be reopened; anything else goes on in a new file.
-        let append = is_there(&name)?
-            && matches!(settings.output_format, OutputFormat::Text { .. })
-            && settings.output_codec.is_none();
+        let append = is_there(&name)? && settings.output_format.is_text() && settings.output_codec.is_none();
         let mut continuation = 0;
         while !append && is_there(&name)? {
             continuation += 1;

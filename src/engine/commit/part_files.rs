@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::format::kind::Schema;
 use crate::format::output::PartWriter;
-use crate::job::{PartNames, Settings};
+use crate::job::Settings;
 use crate::messages::error::{Context, Result};
 use crate::sys::{self, sync::lock};
 
@@ -22,7 +22,7 @@ const WRITEBACK_STEP: usize = 4 << 20;
 pub struct PartId(pub usize);
 
 pub fn is_part(file: &Path) -> bool {
-    file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"part-"))
+    crate::job::PartNames::default().is_part(file)
 }
 
 /// How much some files hold.
@@ -69,14 +69,10 @@ impl PartFiles {
 
     /// The part's name, or that of one of its continuations.
     pub(super) fn name(&self, continuation: Option<u32>) -> String {
-        let side = match (self.settings.job.part_names, self.settings.reducers) {
-            (Some(PartNames::Java), 0) => "m-",
-            (Some(PartNames::Java), _) => "r-",
-            _ => "",
-        };
+        let Settings { part_names, reducers, output_format: format, output_codec, .. } = &*self.settings;
         let continuation = continuation.map(|number| format!("_{number:05}")).unwrap_or_default();
-        let suffix = self.settings.output_format.suffix(self.settings.output_codec);
-        format!("part-{side}{:05}{continuation}{suffix}", self.id.0)
+        let number = format!("{:05}{continuation}", self.id.0);
+        part_names.name(&number, *reducers == 0, format.extension(), format.suffix(*output_codec))
     }
 
     pub(super) fn writer(

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::overwrite;
-use super::part_files::{Extent, Written, is_part};
+use super::part_files::{Extent, Written};
 use super::publish::{STAGED, SUCCESS, check_replaceable, publish, sync};
 use crate::job::{Inputs, Settings};
 use crate::messages::error::{Context, Error, Result};
@@ -174,7 +174,7 @@ impl Staging {
                 Err(refusal(name, "that name is the job's own mark of success"))
             };
         }
-        let digest = if is_part(name) {
+        let digest = if self.settings.part_names.is_part(name) {
             None
         } else {
             Some(blake3::Hasher::new().update_reader(File::open(file)?)?.finalize())

@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex, Once};
 use nix::poll::{PollFd, PollFlags, poll};
 use tokio_util::sync::CancellationToken;
 
-use super::part_files::{PartId, is_part};
+use super::part_files::PartId;
+use crate::job::PartNames;
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Emitter, Event};
 use crate::storage::anonymous_file;
@@ -54,11 +55,11 @@ impl OrderedStdout {
     }
 
     /// Prints and removes the parts that Hadoop left in `folder`.
-    pub fn print_parts(&self, folder: &Path) -> Result<()> {
+    pub fn print_parts(&self, folder: &Path, names: &PartNames) -> Result<()> {
         let mut files =
             fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
         files.sort();
-        for part in files.iter().filter(|file| is_part(file)) {
+        for part in files.iter().filter(|file| names.is_part(file)) {
             self.print(&mut File::open(part)?)?;
             fs::remove_file(part)?;
         }

@@ -9,6 +9,7 @@ use crate::engine::bisect;
 use crate::engine::commit::PartSink;
 use crate::engine::shuffle::SortBuffer;
 use crate::engine::task::Task;
+use crate::format::exact;
 use crate::format::kind::Kind;
 use crate::format::lines::FieldCut;
 use crate::format::record::{Discard, RecordSink};
@@ -47,7 +48,12 @@ pub fn run(
         Some((usual, joined_by)) => {
             let whole_lines = Chain { decoding: Decoding::Keys(Kind::Text), ..chain.clone() };
             let keys = buffer.records().map(|record| record.key()).collect();
-            env.run(&whole_lines, schema, &mut feed, &mut KeyKeeper { keys, usual, joined_by, sink })
+            env.run(
+                &whole_lines,
+                schema,
+                &mut feed,
+                &mut KeyKeeper { keys, usual, joined_by, is_exact: chain.is_exact, sink },
+            )
         }
     }
     .map_err(|error| bisect::by_key(task, env, chain, error, &mut feed))?;
@@ -62,13 +68,14 @@ struct KeyKeeper<'a> {
     usual: FieldCut,
     /// The separator in the combiner's input.
     joined_by: &'a [u8],
+    is_exact: bool,
     sink: PartSink<'a>,
 }
 
 impl KeyKeeper<'_> {
     /// The fields `usual` and `joined_by`, unless the reducer's own cut is sure to be right.
     fn cuts<'c>(map: &Decoding, chain: &'c Chain) -> Option<(FieldCut, &'c [u8])> {
-        let (Decoding::Fields(reduce), Encoding::Pairs(joined_by), Some(_)) =
+        let (Decoding::Fields(reduce), Encoding::Pairs(joined_by) | Encoding::Lines(joined_by), Some(_)) =
             (&chain.decoding, &chain.encoding, chain.processes().next())
         else {
             return None;
@@ -85,17 +92,20 @@ impl KeyKeeper<'_> {
 
 impl RecordSink for KeyKeeper<'_> {
     fn record(&mut self, line: &[u8], _: &[u8]) -> io::Result<()> {
-        let (key, value) = self.usual.split(line);
-        if self.keys.contains(key) {
-            return self.sink.record(key, value);
-        }
-        // The longest known key that the line starts with. The bound keeps a line of many fields linear.
-        let known = [&self.usual.separator[..], self.joined_by].into_iter().find_map(|separator| {
+        let usual = self.usual.split(line);
+        let (key, value) =
+            if self.keys.contains(usual.0) { usual } else { self.after_known_key(line).unwrap_or(usual) };
+        self.sink.record(key, if self.is_exact { exact::marked(line, key, value) } else { value })
+    }
+}
+
+impl KeyKeeper<'_> {
+    /// Cuts after the longest known key that the line starts with. The bound keeps a line of many fields linear.
+    fn after_known_key<'l>(&self, line: &'l [u8]) -> Option<(&'l [u8], &'l [u8])> {
+        [&self.usual.separator[..], self.joined_by].into_iter().find_map(|separator| {
             let ends =
                 memmem::find_iter(line, separator).take(64).filter(|&end| self.keys.contains(&line[..end]));
             ends.last().map(|end| (&line[..end], &line[end + separator.len()..]))
-        });
-        let (key, value) = known.unwrap_or((key, value));
-        self.sink.record(key, value)
+        })
     }
 }

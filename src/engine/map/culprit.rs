@@ -75,10 +75,14 @@ impl<'a> SplitLines<'a> {
             _ if reader.skip_from_length.is_some() => {
                 format!("{file}, record {number} of those short enough: {text}")
             }
-            InputFormat::Xml { .. } | InputFormat::Sequence { .. } => {
-                format!("{file}, record {number}: {text}")
+            InputFormat::Text { .. }
+            | InputFormat::KeyValue(_)
+            | InputFormat::NLine(_)
+            | InputFormat::Auto => {
+                format!("{file}:{number}: {text}")
             }
-            _ => format!("{file}:{number}: {text}"),
+            InputFormat::Table(_) => format!("{file}, row {}: {text}", number - reader.skip_header),
+            _ => format!("{file}, record {number}: {text}"),
         })
     }
 
@@ -88,7 +92,7 @@ impl<'a> SplitLines<'a> {
         let schema = self.evidence.schema;
         let is_offset_and_line = (schema.key, schema.value) == (Kind::Long, Kind::Text);
         let separator = match &self.task.job.settings.reader.format {
-            InputFormat::Text { .. } | InputFormat::NLine(_) => return Ok(value),
+            InputFormat::Text { .. } | InputFormat::NLine(_) | InputFormat::Table(_) => return Ok(value),
             InputFormat::Auto if is_offset_and_line => return Ok(value),
             InputFormat::KeyValue(cut) => &cut.separator[..],
             _ => b"\t",

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::engine::context::JobContext;
 use crate::engine::plan::{InputFile, Piece, Split, Watched};
-use crate::format::input::InputFormat;
+
+use super::decode;
 use crate::format::kind::Schema;
 use crate::format::record::RecordSink;
 use crate::format::source::Source;
@@ -79,7 +80,15 @@ pub fn read(
     sink: &mut dyn RecordSink,
 ) -> Result<u64> {
     let watched = Watched { source, on_read, on_long_record: &|length| env.make_room(Holder::Input, length) };
-    let records = job.reading.read(piece, &watched, sink);
+    let records = match &job.settings.decoder {
+        None => job.reading.read(piece, &watched, sink),
+        Some(decoder) => {
+            decode::through(decoder, env.beside(piece.file.show(&job.settings.paths)), &watched, |source| {
+                let printed = Watched { source, on_read: &|_| env.progress(0), ..watched };
+                job.reading.read(&piece.with_range(0..u64::MAX), &printed, sink)
+            })
+        }
+    };
     env.make_room(Holder::Input, 0)?;
     records
 }
@@ -87,7 +96,7 @@ pub fn read(
 /// The types of a split's records. Only SequenceFiles have their own.
 pub fn schema(job: &JobContext, split: &Split) -> Result<Schema> {
     let (reader, reading) = (&job.settings.reader, &job.reading);
-    if !matches!(reader.format, InputFormat::Sequence { as_text: false } | InputFormat::Auto) {
+    if reader.format.schema().is_some() {
         return Ok(job.site.input_schema);
     }
     let of_piece = |piece: &Piece| reading.about(&piece.file, || reader.schema(&*reading.open(&piece.file)?));

@@ -2,6 +2,7 @@
 
 mod combine;
 mod culprit;
+mod decode;
 mod feed;
 mod paced;
 mod partition_program;

@@ -66,7 +66,7 @@ impl Feeder<'_> {
         let source = self.tally.open(job, &piece.file)?;
         let is_small = piece.length() <= self.pacer.bite() && ranges_owed == 0;
         if !is_small
-            && job.settings.reader.reads_small_ranges(piece.file.codec()?)
+            && job.reading.reads_small_ranges(&piece, &*source)?
             && let Some(header_end) = job.reading.cuttable_from(&piece, &*source)?
         {
             if source.file().is_some() {
@@ -76,7 +76,10 @@ impl Feeder<'_> {
             return self.feed_bytes(&piece, &stream, header_end);
         }
         // streamrun's own code is as quick as a decoder, and gains from a second thread only if a core is free.
-        if is_small || (job.settings.map_cutting == Cutting::OwnCode && ranges_owed == 0) {
+        if is_small
+            || (job.settings.map_cutting == Cutting::OwnCode && ranges_owed == 0)
+            || job.reading.must_stay_whole(&piece, &*source)?
+        {
             self.pacer.add_fed(piece.length());
             return feed::whole_piece(job, &piece, self.env, self.stage, self.tally);
         }

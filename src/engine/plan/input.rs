@@ -105,7 +105,8 @@ fn is_cut_on_arrival(reading: &Reading, stdin: &Stdin) -> Result<bool> {
     if settings.combine_files || settings.wanted_maps.is_some() {
         return Ok(false);
     }
-    reading.about(&InputFile::Stdin, || settings.reader.splits_anywhere(stdin, settings.split_size))
+    reading
+        .named(&InputFile::Stdin, stdin, |named| settings.reader.splits_anywhere(named, settings.split_size))
 }
 
 /// Refuses steps that cannot take the types that the mapper gives.

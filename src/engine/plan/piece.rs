@@ -3,12 +3,11 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::codec::Codec;
 use crate::format::source::Source;
 use crate::storage::{Location, Paths, Stamp, Stdin, Stores};
 
@@ -38,10 +37,6 @@ impl InputFile {
 
     pub fn show(&self, paths: &Paths) -> String {
         self.name().map_or_else(|| "stdin".into(), |name| paths.show(name))
-    }
-
-    pub fn codec(&self) -> io::Result<Option<Codec>> {
-        self.name().map_or(Ok(None), |name| Codec::of_file(name.file_name().as_bytes()))
     }
 
     pub fn open(&self, stores: &Stores, stdin: Option<&Arc<Stdin>>) -> io::Result<Arc<dyn Source + Send>> {

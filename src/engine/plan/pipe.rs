@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::piece::{InputFile, Piece, Split, SplitId};
 use super::reading::Reading;
+use crate::format::input::NamedSource;
 use crate::messages::error::Result;
 use crate::storage::Stdin;
 
@@ -44,11 +45,12 @@ pub fn pipe_arrivals(
         if has_ended {
             return Ok(None);
         }
-        let find_header_end = || reading.reader(false).first_sound_cut(&*stdin, None, 0..u64::MAX);
+        let find_header_end =
+            |named: NamedSource<'_>| reading.reader(false).first_sound_cut(named, 0..u64::MAX);
         let least = if start > 0 {
             start + 1
         } else {
-            reading.about(&InputFile::Stdin, find_header_end)?.unwrap_or(u64::MAX)
+            reading.named(&InputFile::Stdin, &*stdin, find_header_end)?.unwrap_or(u64::MAX)
         };
         let most = least.saturating_add(LARGEST_SHARE * workers as u64);
         stdin.fill_to(least)?;

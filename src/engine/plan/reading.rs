@@ -2,10 +2,11 @@
 
 use std::io;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::piece::{ALL_RECORDS, InputFile, Piece};
-use crate::format::input::Reader;
+use crate::format::input::{NamedSource, Reader};
 use crate::format::lines::Lines;
 use crate::format::record::RecordSink;
 use crate::format::source::Source;
@@ -34,22 +35,39 @@ impl Reading {
         read().context(|| format!("cannot read {}", file.show(&self.settings.paths)))
     }
 
+    /// As [`Self::about`], for a reader that goes by the name of `file`, whose bytes `source` holds.
+    pub fn named<T>(
+        &self,
+        file: &InputFile,
+        source: &dyn Source,
+        read: impl FnOnce(NamedSource<'_>) -> io::Result<T>,
+    ) -> Result<T> {
+        let mut name = PathBuf::from(file.show(&self.settings.paths));
+        if self.settings.decoder.is_some() {
+            // Its ending says nothing of what the decoder prints.
+            name.set_file_name("decoded");
+        }
+        self.about(file, || read(NamedSource::new(source, &name)))
+    }
+
     pub fn reader(&self, is_verbatim: bool) -> Reader {
-        Reader { is_verbatim, ..self.settings.reader.clone() }
+        Reader { is_verbatim: is_verbatim && self.settings.decoder.is_none(), ..self.settings.reader.clone() }
     }
 
     /// Passes on the records of `piece`, which `source` holds, and returns how many there were.
     pub fn read(&self, piece: &Piece, source: &dyn Source, sink: &mut dyn RecordSink) -> Result<u64> {
         let read = |sink: &mut dyn RecordSink| {
-            self.reader(piece.is_verbatim).read(source, piece.file.codec()?, piece.range.clone(), sink)
+            self.named(&piece.file, source, |named| {
+                self.reader(piece.is_verbatim).read_split(named, piece.range.clone(), sink)
+            })
         };
         if piece.records == ALL_RECORDS {
-            return self.about(&piece.file, || read(sink));
+            return read(sink);
         }
         let mut chosen = Chosen { wanted: piece.records.clone(), next: 0, sink };
         let ended = read(&mut chosen);
         if chosen.next < chosen.wanted.end {
-            self.about(&piece.file, || ended)?;
+            ended?;
         }
         Ok(chosen.next.min(chosen.wanted.end).saturating_sub(chosen.wanted.start))
     }
@@ -57,9 +75,10 @@ impl Reading {
     pub fn has_records(&self, pieces: &[Piece]) -> Result<bool> {
         for piece in pieces {
             let source = self.about(&piece.file, || self.open(&piece.file))?;
-            let is_dear = source.file().is_none() || piece.file.codec()?.is_some();
+            let is_dear = source.file().is_none() || !self.reads_small_ranges(piece, &*source)?;
             let first = Piece { records: 0..1, ..piece.clone() };
-            if (is_dear && piece.length() >= SURELY_HAS_RECORDS)
+            if self.settings.decoder.is_some()
+                || (is_dear && piece.length() >= SURELY_HAS_RECORDS)
                 || self.read(&first, &*source, &mut Vec::new())? > 0
             {
                 return Ok(true);
@@ -73,10 +92,19 @@ impl Reading {
         if piece.records != ALL_RECORDS || piece.length() == 0 {
             return Ok(None);
         }
-        let find = || {
-            self.reader(piece.is_verbatim).first_sound_cut(source, piece.file.codec()?, piece.range.clone())
-        };
-        self.about(&piece.file, find)
+        self.named(&piece.file, source, |named| {
+            self.reader(piece.is_verbatim).first_sound_cut(named, piece.range.clone())
+        })
+    }
+
+    pub fn reads_small_ranges(&self, piece: &Piece, source: &dyn Source) -> Result<bool> {
+        self.named(&piece.file, source, |named| Ok(self.settings.reader.reads_small_ranges(named)))
+    }
+
+    pub fn must_stay_whole(&self, piece: &Piece, source: &dyn Source) -> Result<bool> {
+        self.named(&piece.file, source, |named| {
+            self.reader(piece.is_verbatim).must_stay_whole(named, piece.range.clone())
+        })
     }
 }
 

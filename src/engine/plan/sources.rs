@@ -17,6 +17,10 @@ pub struct Watched<'a> {
 }
 
 impl Source for Watched<'_> {
+    fn length(&self) -> io::Result<u64> {
+        self.source.length()
+    }
+
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
         Ok(Box::new(WatchedReader { stream: self.source.open(wanted)?, watched: self }))
     }

@@ -44,7 +44,7 @@ pub fn split_files(
         let is_verbatim = file.name().is_some_and(is_earlier_output);
         let reader = reading.reader(is_verbatim);
         let source = OpenedOnUse { open: &|| reading.open(&file), source: OnceLock::new() };
-        let ranges = reading.about(&file, || reader.splits(&source, file.codec()?, length, size))?;
+        let ranges = reading.named(&file, &source, |named| reader.splits(named, length, size))?;
         let schema = reading.about(&file, || reader.schema(&source))?;
         let first = *first_schema.get_or_insert(schema);
         if first != schema && settings.map.processes().next().is_none() {
@@ -74,11 +74,21 @@ struct OpenedOnUse<'a> {
     source: OnceLock<Arc<dyn Source + Send>>,
 }
 
+impl OpenedOnUse<'_> {
+    fn opened(&self) -> io::Result<&Arc<dyn Source + Send>> {
+        match self.source.get() {
+            Some(source) => Ok(source),
+            None => (self.open)().map(|source| self.source.get_or_init(|| source)),
+        }
+    }
+}
+
 impl Source for OpenedOnUse<'_> {
     fn open(&self, wanted: Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
-        match self.source.get() {
-            Some(source) => source.open(wanted),
-            None => (self.open)().and_then(|source| self.source.get_or_init(|| source).open(wanted)),
-        }
+        self.opened()?.open(wanted)
+    }
+
+    fn length(&self) -> io::Result<u64> {
+        self.opened()?.length()
     }
 }

@@ -14,6 +14,7 @@ mod long_records;
 mod merge;
 mod partition;
 mod passes;
+mod plain_number;
 mod run;
 mod sample;
 mod segment;

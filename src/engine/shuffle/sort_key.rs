@@ -2,6 +2,7 @@
 
 use super::fields::Fields;
 use super::layout::Padded;
+use super::plain_number::{self, General};
 use crate::job::KeySpec;
 
 const MISSING: u8 = 0;
@@ -17,8 +18,9 @@ pub fn encode(spec: &KeySpec, key: Padded<'_>, out: &mut Vec<u8>) {
         // No encoding is a prefix of another, so inverting the bytes reverses the order.
         let invert = if range.reverse { u8::MAX } else { 0 };
         match fields.select(range) {
+            field if range.general => general(field.map_or(&[], Padded::exact), invert, out),
             None => out.push(MISSING ^ invert),
-            Some(field) if range.numeric => number(field, invert, out),
+            Some(field) if range.numeric => number(field, &spec.separator, invert, out),
             Some(field) if fields.is_plain() && !range.reverse => {
                 out.push(TEXT);
                 field.append_to(out);
@@ -44,16 +46,16 @@ fn text(field: &[u8], invert: u8, out: &mut Vec<u8>) {
 
 /// The number of whole digits, all digits in pairs, a zero, and a byte that breaks ties.
 #[inline(always)]
-fn number(field: Padded<'_>, invert: u8, out: &mut Vec<u8>) {
+fn number(field: Padded<'_>, separator: &[u8], invert: u8, out: &mut Vec<u8>) {
     const BYTES: u64 = u64::MAX / 0xff;
     let (Some(word), 1..=8) = (field.bytes.first_chunk(), field.length) else {
-        return any_number(field.exact(), invert, out);
+        return any_number(field.exact(), separator, invert, out);
     };
     // The usual number is a few digits with no leading zero, and is encoded without a loop.
     let inside = u64::MAX >> (64 - 8 * field.length);
     let digits = (u64::from_le_bytes(*word) ^ (BYTES * u64::from(b'0'))) & inside;
     if (digits | digits.wrapping_add(BYTES * 6)) & (BYTES * 0xf0) != 0 || digits as u8 == 0 {
-        return any_number(field.exact(), invert, out);
+        return any_number(field.exact(), separator, invert, out);
     }
     let pairs = (digits * 10 + (digits >> 8) + (BYTES & inside)) & 0x00ff_00ff_00ff_00ff;
     let pairs = (pairs | pairs >> 8) & 0x0000_ffff_0000_ffff;
@@ -70,7 +72,26 @@ fn digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
 }
 
-fn any_number(field: &[u8], invert: u8, out: &mut Vec<u8>) {
+fn general(field: &[u8], invert: u8, out: &mut Vec<u8>) {
+    match plain_number::general(field) {
+        General::NoNumber => out.push(invert),
+        General::NaN => out.push(1 ^ invert),
+        General::MinusInfinity => out.push(2 ^ invert),
+        General::Finite(digits) => {
+            out.push(3 ^ invert);
+            plain(&digits, invert, out);
+        }
+        General::Infinity => out.push(4 ^ invert),
+    }
+}
+
+fn any_number(field: &[u8], separator: &[u8], invert: u8, out: &mut Vec<u8>) {
+    let may_have_exponent = field.iter().any(|byte| matches!(byte, b'e' | b'E'));
+    let spelt_out = may_have_exponent.then(|| plain_number::of_exponent_form(field, separator)).flatten();
+    plain(spelt_out.as_deref().unwrap_or(field), invert, out);
+}
+
+fn plain(field: &[u8], invert: u8, out: &mut Vec<u8>) {
     let field = &field[field.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()..];
     let unsigned = field.strip_prefix(b"-").unwrap_or(field);
     let (whole, rest) = digits(&unsigned[unsigned.iter().take_while(|&&byte| byte == b'0').count()..]);
@@ -148,6 +169,29 @@ mod tests {
     fn spellings_of_one_number_tie() {
         for (one, other) in [("1.5", "1.50"), ("-0", "0"), ("3", "3.0"), ("-0.0", "0"), ("-2", "-2.00")] {
             assert_eq!(encoded("-n", one), encoded("-n", other), "{one} {other}");
+        }
+    }
+
+    #[test]
+    fn a_whole_field_with_an_exponent_sorts_by_its_value() {
+        let keys = [
+            "-1e+2", "-2e-3", "1e-99999", "9.99e-06", "0.0215", "2e5x", "3", "1200", "1.5E3,x", "1e300",
+            "1e99999",
+        ];
+        assert_ascending("-n", &keys);
+        assert_eq!(encoded("-n", "1.50e1"), encoded("-n", "15"));
+    }
+
+    #[test]
+    fn g_sorts_as_gnu_sort_does() {
+        let keys = [
+            "x", "NaN", "-inf", "-1e400", "-0x10", "-.5", "0", "1e-400", "0x.8", " +4", "2e1kg", "0x1Fp1",
+            "Infinity",
+        ];
+        assert_ascending("-g", &keys);
+        assert_ascending("-k1,1gr", &keys.into_iter().rev().collect::<Vec<_>>());
+        for (one, other) in [("", "e5"), ("-0", "0e9"), ("010", "1e1x")] {
+            assert_eq!(encoded("-g", one), encoded("-g", other), "{one} {other}");
         }
     }
 

@@ -20,6 +20,7 @@ impl Decoder {
             Codec::Deflate => members(members::Engine::zlib()),
             Codec::Bzip2 => members(members::Engine::bzip2()),
             Codec::Zstd => members(members::Engine::zstd()?),
+            Codec::Xz => members(members::Engine::xz()?),
             Codec::Snappy => Self::Framed(framed::Decoder::new(Chunks::Snappy)),
             Codec::Lz4 => Self::Framed(framed::Decoder::new(Chunks::Lz4)),
         })

@@ -1,7 +1,8 @@
-//! Decoding gzip, zlib, bzip2 and zstd, whose files are one or more self-delimiting members.
+//! Decoding gzip, zlib, bzip2, zstd and xz, whose files are one or more self-delimiting members.
 
 use std::io::{self, BufRead};
 
+use liblzma::stream::Action;
 use zstd::stream::raw::Operation;
 
 use super::deflate::WINDOW_BITS;
@@ -13,6 +14,8 @@ pub enum Engine {
     Zlib(flate2::Decompress),
     Bzip2(bzip2::Decompress),
     Zstd(zstd::stream::raw::Decoder<'static>),
+    /// It takes all members for one, with the padding that may stand between them.
+    Xz(liblzma::stream::Stream),
 }
 
 struct Step {
@@ -35,16 +38,26 @@ impl Engine {
     }
 
     pub fn zstd() -> io::Result<Self> {
-        zstd::stream::raw::Decoder::new().map(Self::Zstd)
+        /// What `zstd --long=31` needs.
+        const LARGEST_WINDOW_LOG: u32 = 31;
+        let mut state = zstd::stream::raw::Decoder::new()?;
+        state.set_parameter(zstd::zstd_safe::DParameter::WindowLogMax(LARGEST_WINDOW_LOG))?;
+        Ok(Self::Zstd(state))
     }
 
-    fn start_next_member(&mut self) {
+    pub fn xz() -> io::Result<Self> {
+        Ok(Self::Xz(liblzma::stream::Stream::new_stream_decoder(u64::MAX, liblzma::stream::CONCATENATED)?))
+    }
+
+    fn start_next_member(&mut self) -> io::Result<()> {
         match self {
             Self::Gzip(_) => *self = Self::gzip(),
             Self::Zlib(state) => state.reset(true),
             Self::Bzip2(_) => *self = Self::bzip2(),
             Self::Zstd(_) => {}
+            Self::Xz(_) => *self = Self::xz()?,
         }
+        Ok(())
     }
 
     fn step(&mut self, stored: &[u8], out: &mut [u8]) -> io::Result<Step> {
@@ -63,6 +76,19 @@ impl Engine {
                 let before = (state.total_in(), state.total_out());
                 let status = state.decompress(stored, out).map_err(io::Error::other)?;
                 step(before, (state.total_in(), state.total_out()), status == bzip2::Status::StreamEnd)
+            }
+            Self::Xz(state) => {
+                let before = (state.total_in(), state.total_out());
+                let status = state.process(
+                    stored,
+                    out,
+                    if stored.is_empty() { Action::Finish } else { Action::Run },
+                )?;
+                step(
+                    before,
+                    (state.total_in(), state.total_out()),
+                    status == liblzma::stream::Status::StreamEnd,
+                )
             }
             Self::Zstd(state) => {
                 let status = state.run_on_buffers(stored, out)?;
@@ -101,7 +127,7 @@ impl Members {
                 if at_end && self.offset > 0 {
                     return Ok(0);
                 }
-                self.engine.start_next_member();
+                self.engine.start_next_member()?;
             }
             let step =
                 self.engine.step(input, out).map_err(|cause| self.codec.damaged(self.offset, cause))?;

@@ -9,7 +9,7 @@ pub const READ_SIZE: usize = 64 << 10;
 
 /// Suffixes of packed formats that must not be mistaken for text.
 const UNSUPPORTED_SUFFIXES: &str =
-    ".7z .br .lz .lzma .lzo .lzo_deflate .rar .sz .tar .tbz .tbz2 .tgz .txz .tzst .xz .Z .zip .zlib";
+    ".7z .br .lz .lzma .lzo .lzo_deflate .rar .sz .tar .tbz .tbz2 .tgz .txz .tzst .Z .zip .zlib";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
@@ -17,12 +17,14 @@ pub enum Codec {
     Bzip2,
     Deflate,
     Zstd,
+    Xz,
     Snappy,
     Lz4,
 }
 
 impl Codec {
-    pub const ALL: [Self; 6] = [Self::Gzip, Self::Bzip2, Self::Deflate, Self::Zstd, Self::Snappy, Self::Lz4];
+    pub const ALL: [Self; 7] =
+        [Self::Gzip, Self::Bzip2, Self::Deflate, Self::Zstd, Self::Xz, Self::Snappy, Self::Lz4];
 
     /// The codec that a file name's suffix stands for. A packed format that is not supported is an error.
     pub fn of_file(name: &[u8]) -> io::Result<Option<Self>> {
@@ -32,8 +34,7 @@ impl Codec {
             UNSUPPORTED_SUFFIXES.split(' ').find(|known| suffix.eq_ignore_ascii_case(known.as_bytes()))
         {
             return Err(malformed(format!(
-                "{suffix} files are not supported; unpack the file first, or use one of {}",
-                Self::ALL.map(Self::suffix).join(", ")
+                "{suffix} files are not supported by themselves; name a command that unpacks one with -decode COMMAND"
             )));
         }
         Ok(Self::from_short_name(&suffix[1..]))
@@ -42,7 +43,12 @@ impl Codec {
     /// From a full or a simple Java class name, or a short one such as `gzip`.
     pub fn from_class(name: &str) -> Option<Self> {
         let name = name.trim();
-        let name = name.strip_prefix("org.apache.hadoop.io.compress.").unwrap_or(name).to_ascii_lowercase();
+        let packages = ["org.apache.hadoop.io.compress.", "io.sensesecure.hadoop.xz."];
+        let name = packages
+            .iter()
+            .find_map(|package| name.strip_prefix(package))
+            .unwrap_or(name)
+            .to_ascii_lowercase();
         match name.strip_suffix("codec").unwrap_or(&name) {
             "default" => Some(Self::Deflate),
             "zstandard" => Some(Self::Zstd),
@@ -62,6 +68,8 @@ impl Codec {
             Self::Bzip2 => "org.apache.hadoop.io.compress.BZip2Codec",
             Self::Deflate => "org.apache.hadoop.io.compress.DefaultCodec",
             Self::Zstd => "org.apache.hadoop.io.compress.ZStandardCodec",
+            // Hadoop has none of its own.
+            Self::Xz => "io.sensesecure.hadoop.xz.XZCodec",
             Self::Snappy => "org.apache.hadoop.io.compress.SnappyCodec",
             Self::Lz4 => "org.apache.hadoop.io.compress.Lz4Codec",
         }
@@ -74,6 +82,7 @@ impl Codec {
             Self::Bzip2 => ".bz2",
             Self::Deflate => ".deflate",
             Self::Zstd => ".zst",
+            Self::Xz => ".xz",
             Self::Snappy => ".snappy",
             Self::Lz4 => ".lz4",
         }
@@ -85,6 +94,7 @@ impl Codec {
             Self::Bzip2 => "bzip2",
             Self::Deflate => "deflate",
             Self::Zstd => "zstd",
+            Self::Xz => "xz",
             Self::Snappy => "snappy",
             Self::Lz4 => "lz4",
         }

@@ -3,6 +3,7 @@
 use std::io::{self, Cursor, Read, Write};
 
 use flate2::{Compress, Compression, FlushCompress};
+use liblzma::stream::{Check, Filters, LzmaOptions, Stream};
 
 use super::decoder::{self, Decoder};
 use super::deflate::Envelope;
@@ -53,6 +54,7 @@ enum Encoder {
     Deflate(Compress),
     Bzip2,
     Zstd(zstd::bulk::Compressor<'static>),
+    Xz,
     Snappy(Box<snap::raw::Encoder>),
     Lz4,
 }
@@ -68,6 +70,7 @@ impl Encoder {
                 state.include_checksum(true)?;
                 Self::Zstd(state)
             }
+            Codec::Xz => Self::Xz,
             Codec::Snappy => Self::Snappy(Box::new(snap::raw::Encoder::new())),
             Codec::Lz4 => Self::Lz4,
         })
@@ -92,6 +95,15 @@ impl Encoder {
                 let mut spare = Cursor::new(out);
                 spare.set_position(end);
                 state.compress_to_buffer(plain, &mut spare).map(drop)
+            }
+            Self::Xz => {
+                // Setting up a dictionary larger than the input would only cost time and memory.
+                let mut options = LzmaOptions::new_preset(liblzma::stream::PRESET_DEFAULT)?;
+                options.dict_size(plain.len().clamp(4 << 10, 8 << 20) as u32);
+                let stream = Stream::new_stream_encoder(Filters::new().lzma2(&options), Check::Crc64)?;
+                let mut encoder = liblzma::write::XzEncoder::new_stream(out, stream);
+                encoder.write_all(plain)?;
+                encoder.try_finish()
             }
             Self::Snappy(state) => framed::compress(plain, out, snap::raw::max_compress_len, |chunk, to| {
                 Ok(state.compress(chunk, to)?)

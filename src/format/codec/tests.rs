@@ -81,7 +81,7 @@ fn suffixes_choose_codecs_in_any_case() {
 
 #[test]
 fn unknown_packed_formats_are_not_read_as_text() {
-    for name in ["a.xz", "a.XZ", "a.lzma", "a.lzo", "a.zip", "a.7z", "a.br", "a.Z", "a.tgz"] {
+    for name in ["a.LZO", "a.lzma", "a.lzo", "a.zip", "a.7z", "a.br", "a.Z", "a.tgz"] {
         let error = Codec::of_file(name.as_bytes()).unwrap_err();
         assert!(error.to_string().contains("not supported"), "{error}");
     }

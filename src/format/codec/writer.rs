@@ -19,6 +19,7 @@ pub fn piece_size(codec: Codec) -> usize {
         // One block of 900 kB, with room for the run-length step to add a little.
         Codec::Bzip2 => 880_000,
         Codec::Zstd => 1 << 20,
+        Codec::Xz => 2 << 20,
     }
 }
 

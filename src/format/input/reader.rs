@@ -1,7 +1,18 @@
 //! How a job wants its files to be read.
 
+use std::io;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
 use super::ending::Ending;
+use super::table::options::Table;
+use super::window::Window;
+use crate::format::codec::Codec;
 use crate::format::lines::FieldCut;
+use crate::format::marks::Mark;
+use crate::format::sequence::View;
+use crate::format::source::Source;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum InputFormat {
@@ -16,11 +27,14 @@ pub enum InputFormat {
         begin: Vec<u8>,
         end: Vec<u8>,
     },
-    Sequence {
-        as_text: bool,
-    },
+    Sequence(View),
     /// A SequenceFile or text, by the file's first bytes.
     Auto,
+    /// As `Text`, with a line for each row.
+    Table(Table),
+    /// Each datum as Java prints it, as a key.
+    #[cfg(feature = "avro")]
+    AvroAsText,
 }
 
 #[derive(Clone, Debug)]
@@ -36,9 +50,45 @@ pub struct Reader {
     pub needs_offsets: bool,
     /// The text is a job's own output: only LF ends a line, and no first bytes are a mark.
     pub is_verbatim: bool,
+    /// If false, only a file's name says what it is.
+    pub heeds_marks: bool,
+    /// Each file goes through a command as a whole, and only what that prints is read.
+    pub is_decoded: bool,
+}
+
+/// A file to be read.
+#[derive(Clone, Copy)]
+pub struct NamedSource<'a> {
+    pub source: &'a dyn Source,
+    /// Its ending may stand for a codec, and its folders for a table's columns. Empty for stdin.
+    pub name: &'a Path,
+}
+
+impl<'a> NamedSource<'a> {
+    pub fn new(source: &'a dyn Source, name: &'a (impl AsRef<Path> + ?Sized)) -> Self {
+        Self { source, name: name.as_ref() }
+    }
+
+    pub(super) fn named_codec(self) -> io::Result<Option<Codec>> {
+        Codec::of_file(self.name.as_os_str().as_bytes())
+    }
 }
 
 impl Reader {
+    /// One that takes every record of `format`, up to `max_record` bytes long.
+    pub fn new(format: InputFormat, max_record: usize) -> Self {
+        Self {
+            format,
+            skip_header: 0,
+            skip_from_length: None,
+            max_record,
+            needs_offsets: false,
+            is_verbatim: false,
+            heeds_marks: true,
+            is_decoded: false,
+        }
+    }
+
     /// What ends a text record.
     pub(super) fn ending(&self) -> Ending<'_> {
         match &self.format {
@@ -48,5 +98,47 @@ impl Reader {
             _ if self.is_verbatim => Ending::delimiter(b"\n"),
             _ => Ending::Line,
         }
+    }
+
+    /// The text of a split.
+    pub(super) fn text<'a>(&self, file: NamedSource<'a>, range: Range<u64>) -> io::Result<Window<'a>> {
+        self.as_text(file, Window::open(file.source, range)?)
+    }
+
+    /// For a look at the text of a first split that ends at `end`.
+    pub(super) fn first_text<'a>(&self, file: NamedSource<'a>, end: u64) -> io::Result<Window<'a>> {
+        self.as_text(file, Window::probe(file.source, end)?)
+    }
+
+    /// Unpacks `window`, turns UTF-16 to UTF-8, and refuses what is no text.
+    fn as_text<'a>(&self, file: NamedSource<'a>, window: Window<'a>) -> io::Result<Window<'a>> {
+        let mut window = self.unpacked(file, window)?;
+        match self.mark(&mut window)? {
+            None => {}
+            Some(Mark::Utf16) => window.decode_utf16(),
+            Some(mark) => return Err(mark.refusal()),
+        }
+        Ok(window)
+    }
+
+    /// A later split has only the name to go by, so a file whose name misleads must not be split.
+    pub(super) fn unpacked<'a>(
+        &self,
+        file: NamedSource<'a>,
+        mut window: Window<'a>,
+    ) -> io::Result<Window<'a>> {
+        let codec = match self.mark(&mut window)? {
+            Some(Mark::Codec(codec)) => Some(codec),
+            _ => file.named_codec()?,
+        };
+        if let Some(codec) = codec {
+            window.unpack(codec)?;
+        }
+        Ok(window)
+    }
+
+    fn mark(&self, window: &mut Window<'_>) -> io::Result<Option<Mark>> {
+        let may_have_one = self.heeds_marks && !self.is_verbatim && window.at_file_start();
+        Ok(if may_have_one { Mark::of(window.head()?) } else { None })
     }
 }

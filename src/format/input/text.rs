@@ -7,11 +7,9 @@ use memchr::{memchr, memchr_iter};
 
 use super::ending::{Ending, Found};
 use super::reader::{InputFormat, Reader};
-use super::window::Window;
+use super::window::{UTF8_MARK, Window};
 use crate::format::lines::{Cut, FieldCut, Lines};
 use crate::format::record::RecordSink;
-
-const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
 
 pub struct TextReader<'a> {
     settings: &'a Reader,
@@ -37,9 +35,9 @@ impl<'a> TextReader<'a> {
         if more
             && !self.settings.is_verbatim
             && self.window.at_file_start()
-            && self.window.starts_with(UTF8_BOM)?
+            && self.window.starts_with(UTF8_MARK)?
         {
-            more = self.pass_record(UTF8_BOM.len())?;
+            more = self.pass_record(UTF8_MARK.len())?;
         }
         let in_blocks = self.ending.ends_lines() && self.settings.skip_from_length.is_none();
         while more && self.ending.is_owned(&self.window) {

@@ -8,9 +8,11 @@ use std::ops::Range;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::format::codec::{Bzip2Blocks, Codec};
+use crate::format::marks;
 use crate::format::record::{self, malformed};
 use crate::format::source::Source;
 
+pub const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 const MAX_READ: u64 = 256 << 10;
 /// Read beyond the expected end, where a split's last line goes on.
 const MIN_READ: u64 = 2 << 10;
@@ -18,7 +20,7 @@ const MIN_READ: u64 = 2 << 10;
 const COMPRESSION_RATIO: u64 = 4;
 
 enum Stream<'a> {
-    Plain(Box<dyn Read + 'a>),
+    Plain(Box<dyn Read + Send + 'a>),
     Bzip2(Box<Bzip2Blocks<'a>>),
 }
 
@@ -43,75 +45,90 @@ pub struct Window<'a> {
     expected_end: u64,
     stored_start: u64,
     at_eof: bool,
+    codec: Option<Codec>,
     is_utf16: bool,
 }
 
 impl<'a> Window<'a> {
-    pub fn open(source: &'a dyn Source, codec: Option<Codec>, range: Range<u64>) -> io::Result<Self> {
-        Self::reading_ahead(source, codec, range.clone(), range)
+    /// Over the bytes as they are stored.
+    pub fn open(source: &'a dyn Source, range: Range<u64>) -> io::Result<Self> {
+        Self::reading_ahead(source, range.clone(), range)
     }
 
     /// For a look at the start of a first split that ends at `end`.
-    pub fn probe(source: &'a dyn Source, codec: Option<Codec>, end: u64) -> io::Result<Self> {
-        Self::reading_ahead(source, codec, 0..end, 0..end.min(MAX_READ))
+    pub fn probe(source: &'a dyn Source, end: u64) -> io::Result<Self> {
+        Self::reading_ahead(source, 0..end, 0..end.min(MAX_READ))
     }
 
-    fn reading_ahead(
-        source: &'a dyn Source,
-        codec: Option<Codec>,
-        range: Range<u64>,
-        wanted: Range<u64>,
-    ) -> io::Result<Self> {
-        let stored = source.open(wanted.clone())?;
-        let guess = wanted.end.saturating_sub(wanted.start).saturating_mul(COMPRESSION_RATIO);
-        let (stream, text, expected_end) = match codec {
-            None => (Stream::Plain(stored), range.clone(), wanted.end),
-            Some(Codec::Bzip2) => {
-                (Stream::Bzip2(Box::new(Bzip2Blocks::new(stored, range.clone()))), 0..u64::MAX, guess)
-            }
-            Some(codec) => (Stream::Plain(codec.reader(stored)?), 0..u64::MAX, guess),
-        };
+    fn reading_ahead(source: &'a dyn Source, range: Range<u64>, wanted: Range<u64>) -> io::Result<Self> {
         Ok(Self {
             source,
-            stream,
-            file: source.file().filter(|_| codec.is_none()),
+            stream: Stream::Plain(source.open(wanted.clone())?),
+            file: source.file(),
             buffer: Vec::new(),
             held: 0..0,
-            offset: text.start,
-            end: text.end,
-            expected_end,
+            offset: range.start,
+            end: range.end,
+            expected_end: wanted.end,
             stored_start: range.start,
             at_eof: false,
+            codec: None,
             is_utf16: false,
         })
     }
 
-    /// A binary key may start with the mark's two bytes too. The lines of such a file end in a one-byte LF.
-    pub fn has_utf16_mark(&mut self) -> io::Result<bool> {
-        const HEAD: usize = 64 << 10;
-        let line_ends = match (self.starts_with(b"\xff\xfe")?, self.starts_with(b"\xfe\xff")?) {
-            (true, _) => [*b"\n\0", *b"\r\0"],
-            (_, true) => [*b"\0\n", *b"\0\r"],
-            _ => return Ok(false),
+    /// Starts again on what the bytes unpack to. Nothing may have been consumed.
+    pub fn unpack(&mut self, codec: Codec) -> io::Result<()> {
+        let range = self.stored_start..self.end;
+        self.expected_end = self.expected_end.saturating_sub(range.start).saturating_mul(COMPRESSION_RATIO);
+        let stored = self.take_stream();
+        self.stream = match codec {
+            Codec::Bzip2 => Stream::Bzip2(Box::new(Bzip2Blocks::new(stored, range))),
+            codec => Stream::Plain(codec.reader(stored)?),
         };
-        while !self.at_eof && self.held.len() <= HEAD {
-            self.fill()?;
-        }
-        let head = &self.bytes()[..self.held.len().min(HEAD)];
-        let has_plain_lf = if self.held.len() > HEAD { head.contains(&b'\n') } else { head.ends_with(b"\n") };
-        let (units, odd_byte) = head.as_chunks();
-        Ok(!has_plain_lf || (odd_byte.is_empty() && units.iter().any(|unit| line_ends.contains(unit))))
+        self.codec = Some(codec);
+        Ok(())
     }
 
     pub fn decode_utf16(&mut self) {
+        let decoder = DecodeReaderBytesBuilder::new().strip_bom(true).build(self.take_stream());
+        (self.stream, self.is_utf16) = (Stream::Plain(Box::new(decoder)), true);
+    }
+
+    /// All bytes from those held on, for a new stream to be made of.
+    fn take_stream(&mut self) -> Box<dyn Read + Send + 'a> {
         let rest = mem::replace(&mut self.stream, Stream::Plain(Box::new(io::empty())));
         let whole = Cursor::new(self.bytes().to_vec()).chain(rest);
-        self.stream = Stream::Plain(Box::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(whole)));
-        (self.file, self.held, self.end, self.at_eof, self.is_utf16) = (None, 0..0, u64::MAX, false, true);
+        (self.file, self.held, self.offset, self.end, self.at_eof) = (None, 0..0, 0, u64::MAX, false);
+        Box::new(whole)
+    }
+
+    pub fn codec(&self) -> Option<Codec> {
+        self.codec
     }
 
     pub fn is_utf16(&self) -> bool {
         self.is_utf16
+    }
+
+    /// Whether its bytes and offsets are the file's own.
+    pub fn is_as_stored(&self) -> bool {
+        self.codec.is_none() && !self.is_utf16
+    }
+
+    /// The next bytes, as many as a mark takes.
+    pub fn head(&mut self) -> io::Result<&[u8]> {
+        while !self.at_eof && self.held.len() < marks::HEAD && !marks::is_surely_text(self.bytes()) {
+            self.fill()?;
+        }
+        Ok(&self.bytes()[..self.held.len().min(marks::HEAD)])
+    }
+
+    pub fn pass_utf8_mark(&mut self) -> io::Result<()> {
+        if self.starts_with(UTF8_MARK)? {
+            self.consume(UTF8_MARK.len());
+        }
+        Ok(())
     }
 
     /// Whether nothing of the file has been consumed or passed over.
@@ -171,6 +188,14 @@ impl<'a> Window<'a> {
             self.fill()?;
         }
         Ok(self.bytes().starts_with(prefix))
+    }
+
+    /// Reads until it holds `count` bytes, or all that are left, and returns what it holds.
+    pub fn fill_to(&mut self, count: usize) -> io::Result<&[u8]> {
+        while !self.at_eof && self.held.len() < count {
+            self.fill()?;
+        }
+        Ok(self.bytes())
     }
 
     /// Reads once more, which adds to the held bytes or finds the end of the file.

@@ -198,6 +198,6 @@ fn compare_keys(left: &[u8], right: &[u8]) -> Ordering {
     })
 }
 
-pub(super) fn hex(byte: u8) -> [u8; 2] {
+pub fn hex(byte: u8) -> [u8; 2] {
     [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)])
 }

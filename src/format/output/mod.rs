@@ -1,12 +1,16 @@
 //! Writing records into a part file.
 
+#[cfg(feature = "parquet")]
+pub mod parquet;
 #[cfg(test)]
 mod tests;
 mod text;
 
 use std::io::{self, Write};
 
-use self::text::TextWriter;
+#[cfg(feature = "parquet")]
+use self::parquet::{ParquetOptions, ParquetWriter};
+use self::text::{Destination, TextWriter};
 use super::codec::Codec;
 use super::kind::Schema;
 
@@ -15,8 +19,22 @@ use super::sequence::{self, Compression};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum OutputFormat {
-    Text { separator: Vec<u8> },
-    Sequence { compression: Compression },
+    Text {
+        separator: Vec<u8>,
+    },
+    /// As `Text`, for [exact](super::exact) records.
+    Lines {
+        separator: Vec<u8>,
+    },
+    /// The same lines, as rows.
+    #[cfg(feature = "parquet")]
+    Parquet {
+        separator: Vec<u8>,
+        options: ParquetOptions,
+    },
+    Sequence {
+        compression: Compression,
+    },
     Null,
 }
 
@@ -26,12 +44,29 @@ pub trait PartWriter: RecordSink + Send {
 }
 
 impl OutputFormat {
+    /// Whether a part is lines of text, which a codec compresses as a whole.
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Text { .. } | Self::Lines { .. })
+    }
+
+    /// Whether lines become rows.
+    pub fn is_table(&self) -> bool {
+        self.is_exact() && !self.is_text()
+    }
+
+    /// Whether it takes [exact](super::exact) records.
+    pub fn is_exact(&self) -> bool {
+        !matches!(self, Self::Text { .. } | Self::Sequence { .. } | Self::Null)
+    }
+
+    /// What follows a part's number in Hadoop's style of names.
+    pub fn extension(&self) -> &'static str {
+        if self.is_table() { ".parquet" } else { "" }
+    }
+
     /// What follows a part file's name, such as `.gz`.
     pub fn suffix(&self, codec: Option<Codec>) -> &'static str {
-        match (self, codec) {
-            (Self::Text { .. }, Some(codec)) => codec.suffix(),
-            _ => "",
-        }
+        codec.filter(|_| self.is_text()).map_or("", Codec::suffix)
     }
 
     /// A writer that does its own buffering, and compresses on up to `threads` threads.
@@ -43,7 +78,18 @@ impl OutputFormat {
         threads: usize,
     ) -> io::Result<Box<dyn PartWriter + 'a>> {
         Ok(match self {
-            Self::Text { separator } => Box::new(TextWriter::new(file, schema, separator, codec, threads)),
+            Self::Text { separator } | Self::Lines { separator } => {
+                let destination = match codec {
+                    Some(codec) => Destination::Encoded(codec.writer(file, threads)),
+                    None => Destination::Plain(file),
+                };
+                Box::new(TextWriter::new(destination, schema, separator, self.is_exact()))
+            }
+            #[cfg(feature = "parquet")]
+            Self::Parquet { separator, options } => {
+                let rows = Destination::Encoded(Box::new(ParquetWriter::new(file, options, codec)?));
+                Box::new(TextWriter::new(rows, schema, separator, true))
+            }
             Self::Sequence { compression } => {
                 Box::new(sequence::Writer::new(file, schema, *compression, codec, threads))
             }

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use crate::format::codec::{Codec, Compressor};
+use crate::format::codec::Compressor;
+use crate::format::exact;
 use crate::format::kind::{Kind, Schema};
 use crate::format::lines::{Cut, Lines};
 use crate::format::record::RecordSink;
@@ -12,16 +13,17 @@ const FULL: usize = 252 << 10;
 /// From this size, writing a block by itself costs less than copying it.
 const LARGE_BLOCK: usize = 32 << 10;
 
-enum Destination<'a> {
+/// It is given whole lines in each write.
+pub enum Destination<'a> {
     Plain(Box<dyn Write + Send + 'a>),
-    Compressed(Box<dyn Compressor + 'a>),
+    Encoded(Box<dyn Compressor + 'a>),
 }
 
 impl Destination<'_> {
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
         match self {
             Self::Plain(file) => file.write_all(bytes),
-            Self::Compressed(file) => file.write_all(bytes),
+            Self::Encoded(file) => file.write_all(bytes),
         }
     }
 }
@@ -29,6 +31,7 @@ impl Destination<'_> {
 pub struct TextWriter<'a> {
     destination: Destination<'a>,
     schema: Schema,
+    is_exact: bool,
     prints_as_held: bool,
     separator: Vec<u8>,
     buffer: Vec<u8>,
@@ -36,18 +39,10 @@ pub struct TextWriter<'a> {
 }
 
 impl<'a> TextWriter<'a> {
-    pub fn new(
-        file: Box<dyn Write + Send + 'a>,
-        schema: Schema,
-        separator: &[u8],
-        codec: Option<Codec>,
-        threads: usize,
-    ) -> Self {
+    pub fn new(destination: Destination<'a>, schema: Schema, separator: &[u8], is_exact: bool) -> Self {
         Self {
-            destination: match codec {
-                Some(codec) => Destination::Compressed(codec.writer(file, threads)),
-                None => Destination::Plain(file),
-            },
+            destination,
+            is_exact,
             schema,
             prints_as_held: schema.key.prints_as_held() && schema.value.prints_as_held(),
             separator: separator.to_vec(),
@@ -60,13 +55,13 @@ impl<'a> TextWriter<'a> {
         self.drain()?;
         match self.destination {
             Destination::Plain(mut file) => file.flush(),
-            Destination::Compressed(file) => file.finish(),
+            Destination::Encoded(file) => file.finish(),
         }
     }
 
     #[inline(always)]
     fn append(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
-        if !self.prints_as_held {
+        if !self.prints_as_held || (self.is_exact && value.len() <= 1) {
             return self.append_converted(key, value);
         }
         self.buffer.extend_from_slice(key);
@@ -81,15 +76,18 @@ impl<'a> TextWriter<'a> {
 
     /// A null key or value is left out with the separator, and a record of two nulls altogether.
     fn append_converted(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
+        let field =
+            if self.is_exact && self.schema.value == Kind::Text { exact::field(value) } else { Some(value) };
         let (has_key, has_value) = (self.schema.key != Kind::Null, self.schema.value != Kind::Null);
         if has_key {
             self.buffer.extend_from_slice(self.schema.key.to_text(key, &mut self.scratch)?);
         }
-        if has_key && has_value {
+        if has_key && has_value && field.is_some() {
             self.buffer.extend_from_slice(&self.separator);
         }
         if has_value {
-            self.buffer.extend_from_slice(self.schema.value.to_text(value, &mut self.scratch)?);
+            self.buffer
+                .extend_from_slice(self.schema.value.to_text(field.unwrap_or_default(), &mut self.scratch)?);
         }
         if has_key || has_value {
             self.buffer.push(b'\n');
@@ -101,6 +99,7 @@ impl<'a> TextWriter<'a> {
         match (lines.cut, self.schema) {
             (Cut::WholeKey, Schema { key: kind, value: Kind::Null })
             | (Cut::Offsets(_), Schema { key: Kind::Null, value: kind }) => kind.prints_as_held(),
+            (Cut::Fields(cut), Schema::TEXT) if self.is_exact => cut.separator == self.separator,
             _ => self.prints_as_held && lines.already_joined_by(&self.separator),
         }
     }

@@ -23,6 +23,23 @@ pub enum Compression {
     Block,
 }
 
+/// The form in which keys and values are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum View {
+    /// As the classes that the header names.
+    Typed,
+    /// As Java prints those.
+    Text,
+    /// As their serialised bytes, whatever their classes.
+    Stored,
+}
+
+impl From<bool> for View {
+    fn from(as_text: bool) -> Self {
+        if as_text { Self::Text } else { Self::Typed }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Layout {
     /// The codec is for each value.
@@ -63,7 +80,7 @@ impl Header {
         Ok(out)
     }
 
-    pub fn read(stream: &mut Stream<'_>) -> io::Result<Self> {
+    pub fn read(stream: &mut Stream<'_>, view: View) -> io::Result<Self> {
         if !stream.has(MAGIC.len())? || stream.take(MAGIC.len())? != MAGIC {
             return Err(malformed("not a SequenceFile: it does not start with SEQ"));
         }
@@ -73,8 +90,8 @@ impl Header {
                 "SequenceFile version {version} is not supported, only {VERSION}"
             )));
         }
-        let key = class(stream, "key class", Kind::from_class)?;
-        let value = class(stream, "value class", Kind::from_class)?;
+        let kind = if view == View::Stored { |_: &str| Some(Kind::Bytes) } else { Kind::from_class };
+        let (key, value) = (class(stream, "key class", kind)?, class(stream, "value class", kind)?);
         let layout = match stream.array()? {
             [0, 0] => Layout::Records(None),
             [1, 0] => Layout::Records(Some(class(stream, "codec", Codec::from_class)?)),

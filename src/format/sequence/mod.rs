@@ -8,6 +8,6 @@ mod stream;
 mod tests;
 mod write;
 
-pub use self::header::Compression;
+pub use self::header::{Compression, View};
 pub use self::read::{read, schema};
 pub(super) use self::write::Writer;

@@ -7,7 +7,7 @@ use std::io;
 use std::ops::Range;
 
 use super::column::Column;
-use super::header::{Header, Layout, SYNC_ESCAPE};
+use super::header::{Header, Layout, SYNC_ESCAPE, View};
 use super::stream::{Stream, damaged};
 use crate::format::codec::{Codec, Packer};
 use crate::format::kind::{Kind, Schema};
@@ -22,20 +22,20 @@ const HEADER_READ_AHEAD: Range<u64> = 0..4096;
 
 /// The key and value types in a file's header.
 pub fn schema(source: &dyn Source) -> io::Result<Schema> {
-    Ok(Header::read(&mut Stream::new(source.open(HEADER_READ_AHEAD)?, 0))?.schema)
+    Ok(Header::read(&mut Stream::new(source.open(HEADER_READ_AHEAD)?, 0), View::Typed)?.schema)
 }
 
-/// Passes on the records that belong to `range`, as text if `as_text`, and returns how many there were.
+/// Passes on the records that belong to `range`, and returns how many there were.
 pub fn read(
     source: &dyn Source,
     range: Range<u64>,
-    as_text: bool,
+    view: impl Into<View>,
     max_record: usize,
     sink: &mut dyn RecordSink,
 ) -> io::Result<u64> {
-    let is_first = range.start == 0;
+    let (view, is_first) = (view.into(), range.start == 0);
     let mut stream = Stream::new(source.open(if is_first { range.clone() } else { HEADER_READ_AHEAD })?, 0);
-    let header = Header::read(&mut stream)?;
+    let header = Header::read(&mut stream, view)?;
     if !is_first {
         let start = range.start.max(stream.offset());
         stream = Stream::new(source.open(start..range.end.max(start))?, start);
@@ -45,8 +45,8 @@ pub fn read(
     }
     let mut split = Split { stream, sync: header.sync, end: range.end };
     let mut records = Records {
-        key: Decoder::new(header.schema.key, as_text),
-        value: Decoder::new(header.schema.value, as_text),
+        key: Decoder::new(header.schema.key, view),
+        value: Decoder::new(header.schema.value, view),
         max_record,
         sink,
         count: 0,
@@ -188,19 +188,22 @@ impl Records<'_> {
 
 struct Decoder {
     kind: Kind,
-    as_text: bool,
+    view: View,
     held: Vec<u8>,
     text: Vec<u8>,
 }
 
 impl Decoder {
-    fn new(kind: Kind, as_text: bool) -> Self {
-        Self { kind, as_text, held: Vec::new(), text: Vec::new() }
+    fn new(kind: Kind, view: View) -> Self {
+        Self { kind, view, held: Vec::new(), text: Vec::new() }
     }
 
     #[inline]
     fn decode<'a>(&'a mut self, stored: &'a [u8]) -> io::Result<&'a [u8]> {
-        let held = self.kind.deserialize(stored, &mut self.held)?;
-        if self.as_text { self.kind.to_text(held, &mut self.text) } else { Ok(held) }
+        match self.view {
+            View::Typed => self.kind.deserialize(stored, &mut self.held),
+            View::Text => self.kind.to_text(self.kind.deserialize(stored, &mut self.held)?, &mut self.text),
+            View::Stored => Ok(stored),
+        }
     }
 }

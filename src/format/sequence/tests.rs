@@ -35,7 +35,7 @@ fn write(records: &Records, compression: Compression, codec: Codec, threads: usi
 fn read_cut_at(file: &[u8], cuts: impl IntoIterator<Item = u64>) -> io::Result<Records> {
     let (file, mut found, mut start, mut count) = (file.to_vec(), Records::new(), 0, 0);
     for end in cuts.into_iter().chain([u64::MAX]) {
-        count += read(&file, start..end, false, MAX_RECORD, &mut found)?;
+        count += read(&file, start..end, View::Typed, MAX_RECORD, &mut found)?;
         start = end;
     }
     assert_eq!(count, found.len() as u64);
@@ -50,7 +50,7 @@ fn a_file_with_metadata_and_no_first_marker_is_read() {
     assert_eq!(schema(&file).unwrap(), Schema { key: Kind::Null, value: Kind::Bytes });
     assert_eq!(read_cut_at(&file, 1..200).unwrap(), [(vec![], vec![1, 255])]);
     let mut text = Records::new();
-    read(&file, 0..1, true, MAX_RECORD, &mut text).unwrap();
+    read(&file, 0..1, View::Text, MAX_RECORD, &mut text).unwrap();
     assert_eq!(text, [(b"(null)".to_vec(), b"01 ff".to_vec())]);
 }
 

@@ -63,7 +63,8 @@ impl Yarn {
                 let fetched = local.path().join(FETCHED);
                 transfer::name_parts(&fetched, &settings)?;
                 if settings.output.is_none() {
-                    OrderedStdout::new(cancel.clone(), events.clone())?.print_parts(&fetched)?;
+                    OrderedStdout::new(cancel.clone(), events.clone())?
+                        .print_parts(&fetched, &settings.part_names)?;
                 }
                 staging.accept_side_files(&fetched)?;
             }

@@ -1,18 +1,34 @@
 //! What would give another result under Hadoop, and so is refused.
 
 use crate::engine::plan::Plan;
+use crate::format::codec::Codec;
+use crate::format::input::InputFormat;
 use crate::format::kind::{Kind, Schema};
 use crate::format::output::OutputFormat;
-use crate::job::{Chain, Decoding, Encoding, Link, Partitioner, Settings, Step, Variation};
+use crate::job::{Chain, Decoding, Encoding, Link, Order, Partitioner, Settings, Step, Variation};
 use crate::messages::error::{Error, Result};
 
 pub fn check(settings: &Settings, plan: Option<&Plan>) -> Result<()> {
     let job = &settings.job;
     let sorts = settings.reducers > 0;
+    let named = |flag, format: &Option<String>| format!("{flag} {}", format.as_deref().unwrap_or_default());
     let flags = [
         (job.skip_header.is_some_and(|lines| lines > 0), "-skipHeader"),
         (job.max_record.is_some(), "-maxRecord"),
         (job.join_files, "-joinFiles"),
+        (job.decode.is_some(), "-decode"),
+        (
+            matches!(settings.reader.format, InputFormat::Table(_))
+                || settings.reader.format.has_named_columns(),
+            &named("-inputformat", &job.inputformat),
+        ),
+        (settings.output_format.is_exact(), &named("-outputformat", &job.outputformat)),
+        (settings.output_codec == Some(Codec::Xz), "the codec xz"),
+        (
+            sorts
+                && matches!(&settings.order, Order::Fields(spec) if spec.ranges.iter().any(|range| range.general)),
+            "the sort option g",
+        ),
         (job.output_by_key, "-outputByKey"),
         (job.bisect, "-bisect"),
         (job.skip_bad.is_some(), "-skipBad"),

@@ -2,15 +2,15 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self};
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use crate::engine::plan::InputFile;
 use crate::engine::plan::Plan;
 use crate::engine::plan::Splits;
-use crate::job::{PartNames, Settings};
-use crate::messages::error::{Context, Error, Result};
+use crate::job::Settings;
+use crate::messages::error::{Context, Result};
 use crate::storage::Location;
 
 /// Hadoop reads a path as a list, a glob and a URL, so only these are sure to mean themselves.
@@ -34,6 +34,10 @@ pub fn lay_out_inputs(plan: &Plan, folder: &Path) -> Result<Vec<OsString>> {
             pieces.filter(|piece| piece.range.start == 0).map(|piece| &piece.file).collect()
         }
     };
+    for file in &files {
+        let source = plan.reading.about(file, || plan.reading.open(file))?;
+        plan.reading.named(file, &*source, |named| plan.reading.settings.reader.check_for_hadoop(named))?;
+    }
     let mut names = Vec::new();
     for file in files.into_iter().filter(|file| !file.name().is_some_and(is_read_in_place)) {
         let own_name = file.name().map_or("stdin".into(), |name| name.file_name().to_string_lossy());
@@ -41,23 +45,12 @@ pub fn lay_out_inputs(plan: &Plan, folder: &Path) -> Result<Vec<OsString>> {
         let tail = own_name.replace(|letter| !is_plain(letter), "_");
         let copy = folder.join(format!("{:08}-{}", names.len(), &tail[tail.len().saturating_sub(100)..]));
         let shown = file.show(&plan.reading.settings.paths);
-        let mut start = Vec::new();
-        let mut place = || {
-            match file {
-                InputFile::Stored(Location::Local(path), _) => symlink(path, &copy)?,
-                _ => {
-                    let source = plan.reading.open(file)?;
-                    io::copy(&mut source.open(0..u64::MAX)?, &mut File::create(&copy)?)?;
-                }
-            }
-            File::open(&copy)?.take(2).read_to_end(&mut start)
+        let place = || match file {
+            InputFile::Stored(Location::Local(path), _) => symlink(path, &copy),
+            _ => io::copy(&mut plan.reading.open(file)?.open(0..u64::MAX)?, &mut File::create(&copy)?)
+                .map(drop),
         };
         place().context(|| format!("cannot read {shown}"))?;
-        if matches!(start[..], [0xff, 0xfe] | [0xfe, 0xff]) {
-            return Err(Error::refused(format!(
-                "{shown} is UTF-16, which Hadoop cannot read; convert it to UTF-8"
-            )));
-        }
         names.push(file.name().map_or_else(|| "stdin".into(), Location::uri));
     }
     Ok(names)
@@ -65,15 +58,16 @@ pub fn lay_out_inputs(plan: &Plan, folder: &Path) -> Result<Vec<OsString>> {
 
 /// Gives the parts the names that the job asks for. The commit writes its own `_SUCCESS`.
 pub fn name_parts(folder: &Path, settings: &Settings) -> io::Result<()> {
-    let side = if settings.reducers == 0 { 'm' } else { 'r' };
     for entry in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
         let name = entry.file_name().to_string_lossy().into_owned();
         if name == "_SUCCESS" {
             fs::remove_file(entry.path())?;
-        } else if let (Some(rest), Some(PartNames::Java)) =
-            (name.strip_prefix("part-"), settings.job.part_names)
-        {
-            fs::rename(entry.path(), folder.join(format!("part-{side}-{rest}")))?;
+        } else if let Some(rest) = name.strip_prefix("part-") {
+            let (number, suffix) = rest.split_at(rest.find('.').unwrap_or(rest.len()));
+            fs::rename(
+                entry.path(),
+                folder.join(settings.part_names.name(number, settings.reducers == 0, "", suffix)),
+            )?;
         }
     }
     Ok(())

@@ -72,7 +72,11 @@ impl Candidate {
                 resolved.job.outputformat.take_if(|_| is_null);
                 resolved.properties.set("streamrun.output.sync", "false");
             })?;
-            let output = Output { folder: entry.output.path().into(), format: job.output_format.clone() };
+            let output = Output {
+                folder: entry.output.path().into(),
+                format: job.output_format.clone(),
+                names: job.part_names.clone(),
+            };
             let expected = (entry.is_declared || !needed.contains(&index)).then(|| Output {
                 folder: scratch.path().join(format!("expected-{index}")),
                 ..output.clone()

@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 
 use foldhash::quality::FixedState;
 
-use crate::engine::commit::is_part;
-use crate::format::codec::Codec;
-use crate::format::input::{InputFormat, Reader};
+use crate::format::input::{InputFormat, NamedSource, Reader};
 use crate::format::lines::FieldCut;
 use crate::format::output::OutputFormat;
 use crate::format::record::RecordSink;
+use crate::format::sequence::View;
+use crate::job::PartNames;
 use crate::messages::error::{Context, Result};
 use crate::storage::walk;
 
@@ -30,6 +30,7 @@ type Record = (Vec<u8>, Vec<u8>);
 pub struct Output {
     pub folder: PathBuf,
     pub format: OutputFormat,
+    pub names: PartNames,
 }
 
 /// The first key whose records differ.
@@ -45,7 +46,7 @@ impl Output {
         let mut parts = Vec::new();
         for entry in walk(&self.folder) {
             let entry = entry?;
-            if !entry.file_type().is_dir() && is_part(entry.path()) {
+            if !entry.file_type().is_dir() && self.names.is_part(entry.path()) {
                 parts.extend(entry.path().strip_prefix(&self.folder).map(PathBuf::from));
             }
         }
@@ -55,25 +56,28 @@ impl Output {
     /// Calls `each` with every key and value, and returns how many there were.
     pub fn read(&self, mut each: impl FnMut(&[u8], &[u8])) -> Result<u64> {
         let (format, cut) = match &self.format {
-            OutputFormat::Text { separator } => (
+            OutputFormat::Text { separator } | OutputFormat::Lines { separator } => (
                 InputFormat::Text { delimiter: Some(b"\n".into()) },
                 Some(FieldCut { separator: separator.clone(), key_fields: 1 }),
             ),
-            _ => (InputFormat::Sequence { as_text: true }, None),
+            #[cfg(feature = "parquet")]
+            OutputFormat::Parquet { .. } => {
+                use crate::format::input::{Table, TableFormat};
+                let table = Table {
+                    format: TableFormat::Parquet,
+                    style: crate::format::row_style::RowStyle::Tsv,
+                    columns: None,
+                };
+                (InputFormat::Table(table), Some(FieldCut::at_first_tab()))
+            }
+            OutputFormat::Sequence { .. } | OutputFormat::Null => (InputFormat::Sequence(View::Text), None),
         };
-        let reader = Reader {
-            format,
-            skip_header: 0,
-            skip_from_length: None,
-            max_record: 1 << 31,
-            needs_offsets: false,
-            is_verbatim: true,
-        };
+        let reader = Reader { is_verbatim: true, ..Reader::new(format, 1 << 31) };
         let mut read_part = |part: &Path| {
             let source = File::open(self.folder.join(part))?;
             let folder = part.parent().unwrap_or(part).as_os_str().as_bytes();
             let mut sink = Cutter { cut: cut.as_ref(), folder, each: &mut each };
-            reader.read(&source, Codec::of_file(part.as_os_str().as_bytes())?, 0..u64::MAX, &mut sink)
+            reader.read_split(NamedSource::new(&source, part), 0..u64::MAX, &mut sink)
         };
         let records = self.parts().and_then(|parts| parts.iter().map(|part| read_part(part)).sum());
         records.context(|| "cannot read the job's output back".into())
@@ -176,7 +180,11 @@ mod tests {
             let line = |key| format!("{key:05}\t{}{padding}\n", if key < 777 { "same" } else { name });
             std::fs::write(folder.join("part-00000"), (0..20_000).rev().map(line).collect::<String>())
                 .unwrap();
-            Output { folder, format: OutputFormat::Text { separator: b"\t".into() } }
+            Output {
+                folder,
+                format: OutputFormat::Text { separator: b"\t".into() },
+                names: PartNames::default(),
+            }
         });
         let found = first_difference(&sides).unwrap().unwrap();
         assert_eq!(found.key, b"00777");

@@ -25,8 +25,8 @@ fn truncated_snappy_and_lz4_input_fails() {
 
 #[test]
 fn an_unknown_codec_is_not_read_as_text() {
-    job_in(Sandbox::new().write("in.xz", b"\xfd7zXZ\0"), "-input in.xz -mapper cat")
-        .fails(&["in.xz", "not supported"]);
+    job_in(Sandbox::new().write("in.lzo", b"\x89LZO\0"), "-input in.lzo -mapper cat")
+        .fails(&["in.lzo", "not supported"]);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn blanks_before_a_number_are_skipped() {
 #[test]
 fn rn_is_an_option_and_unknown_words_are_refused() {
     job("9\n10\n", &format!("-mapper cat {BY_FIELDS} {OPTIONS}=-rn")).prints("10\t\n9\t\n");
-    job("9\n10\n", &format!("-mapper cat {BY_FIELDS} {OPTIONS}=-g")).fails(&["-g is not an option"]);
+    job("9\n10\n", &format!("-mapper cat {BY_FIELDS} {OPTIONS}=-h")).fails(&["-h is not an option"]);
 }
 
 #[test]

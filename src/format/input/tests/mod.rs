@@ -9,13 +9,14 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use super::{InputFormat, Reader, Source};
+use super::{InputFormat, NamedSource, Reader};
 use crate::format::codec::Codec;
 use crate::format::codec::tests::{ShortReads, packed};
 use crate::format::kind::{Kind, Schema};
 use crate::format::lines::FieldCut;
 use crate::format::output::OutputFormat;
 use crate::format::sequence::Compression;
+use crate::format::source::Source;
 
 type Records = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -61,12 +62,16 @@ impl Stored {
         Self { longest_read: [1, 5, usize::MAX][random.usize(..3)], ..stored }
     }
 
+    fn named(&self) -> NamedSource<'_> {
+        NamedSource::new(self, self.codec.map_or("", Codec::suffix))
+    }
+
     fn read_each_split(&self, reader: &Reader, split_size: u64) -> io::Result<Vec<Records>> {
-        let splits = reader.splits(self, self.codec, self.bytes.len() as u64, split_size)?;
+        let splits = reader.splits(self.named(), self.bytes.len() as u64, split_size)?;
         assert_eq!(splits.iter().map(|range| range.end - range.start).sum::<u64>(), self.bytes.len() as u64);
         let read = |range| {
             let mut records = Records::new();
-            assert_eq!(reader.read(self, self.codec, range, &mut records)?, records.len() as u64);
+            assert_eq!(reader.read_split(self.named(), range, &mut records)?, records.len() as u64);
             Ok(records)
         };
         splits.into_iter().map(read).collect()
@@ -87,14 +92,7 @@ impl Stored {
 }
 
 fn reader(format: InputFormat) -> Reader {
-    Reader {
-        format,
-        skip_header: 0,
-        skip_from_length: None,
-        max_record: 1 << 20,
-        needs_offsets: true,
-        is_verbatim: false,
-    }
+    Reader { needs_offsets: true, ..Reader::new(format, 1 << 20) }
 }
 
 fn xml(begin: &str, end: &str) -> InputFormat {
@@ -136,18 +134,28 @@ impl Source for Unreadable {
 fn an_endless_line_is_neither_held_nor_followed() {
     for format in [TEXT, xml("xx", "y")] {
         let reader = Reader { max_record: 1000, ..reader(format) };
-        let error = reader.read(&Endless, None, 0..100, &mut Records::new()).unwrap_err();
+        let error =
+            reader.read_split(NamedSource::new(&Endless, ""), 0..100, &mut Records::new()).unwrap_err();
         assert!(error.to_string().contains("at byte 0 is longer than the limit of 1000"), "{error}");
-        assert_eq!(reader.read(&Endless, None, 100..200, &mut Records::new()).unwrap(), 0);
+        assert_eq!(
+            reader.read_split(NamedSource::new(&Endless, ""), 100..200, &mut Records::new()).unwrap(),
+            0
+        );
     }
 }
 
 #[test]
 fn small_files_are_not_opened_and_the_last_split_may_be_larger() {
     let whole = 0..110;
-    assert_eq!(reader(InputFormat::Auto).splits(&Unreadable, None, 110, 100).unwrap(), [whole]);
-    assert_eq!(reader(TEXT).splits(&Endless, None, 210, 100).unwrap(), [0..100, 100..210]);
-    assert_eq!(reader(TEXT).splits(&Endless, None, 211, 100).unwrap(), [0..100, 100..200, 200..211]);
+    assert_eq!(
+        reader(InputFormat::Auto).splits(NamedSource::new(&Unreadable, ""), 110, 100).unwrap(),
+        [whole]
+    );
+    assert_eq!(reader(TEXT).splits(NamedSource::new(&Endless, ""), 210, 100).unwrap(), [0..100, 100..210]);
+    assert_eq!(
+        reader(TEXT).splits(NamedSource::new(&Endless, ""), 211, 100).unwrap(),
+        [0..100, 100..200, 200..211]
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use super::{Records, Stored, TEXT, pick, random_text, reader};
 use crate::format::codec::Codec;
 use crate::format::codec::tests::small_block_bzip2;
+use crate::format::input::NamedSource;
 use crate::format::input::{InputFormat, Reader};
 use crate::format::lines::{FieldCut, Lines};
 use crate::format::record::RecordSink;
@@ -58,8 +59,6 @@ fn random_reader(random: &mut Rng) -> Reader {
     };
     let skip_from_length = (random.u8(..6) == 0).then(|| random.usize(..12));
     Reader {
-        is_verbatim: false,
-        format,
         skip_header: random.u64(..12).saturating_sub(7),
         skip_from_length,
         max_record: if random.u8(..4) == 0 {
@@ -68,6 +67,7 @@ fn random_reader(random: &mut Rng) -> Reader {
             usize::MAX
         },
         needs_offsets: random.bool(),
+        ..reader(format)
     }
 }
 
@@ -103,13 +103,14 @@ fn input_of_unknown_length_is_cut_at_multiples_only_where_that_is_right() {
         let text = random_text(&mut random, &["a", "b", "xyz", "\n", "\r\n"]);
         let reader = Reader { max_record: usize::MAX, needs_offsets: true, ..random_reader(&mut random) };
         let (size, mut found) = (random.u64(1..20), Records::new());
-        if reader.splits_anywhere(&text, size).unwrap() {
+        let file = NamedSource::new(&text, "");
+        if reader.splits_anywhere(file, size).unwrap() {
             for start in (0..text.len() as u64 + size).step_by(size as usize) {
-                reader.read(&text, None, start..start + size, &mut found).unwrap();
+                reader.read_split(file, start..start + size, &mut found).unwrap();
             }
             cut += 1;
         } else {
-            reader.read(&text, None, 0..u64::MAX, &mut found).unwrap();
+            reader.read_split(file, 0..u64::MAX, &mut found).unwrap();
         }
         assert_eq!(Ok(found), text_model(&reader, &text), "{reader:?} {size} {}", text.escape_ascii());
     }
@@ -171,7 +172,7 @@ fn lines_come_in_blocks_with_an_origin_only_if_verbatim() {
         stored.file = Some(file);
         let (reader, mut sink) = (Reader { needs_offsets: false, ..reader(TEXT) }, Origins(Vec::new()));
         reader
-            .read(&stored, stored.codec, start..u64::MAX, &mut sink)
+            .read_split(stored.named(), start..u64::MAX, &mut sink)
             .map(|_| sink.0)
             .map_err(|error| error.kind())
     };
@@ -195,10 +196,31 @@ fn utf16_is_decoded_and_not_split() {
 }
 
 #[test]
-fn bytes_that_only_start_like_utf16_pass_through() {
-    assert_eq!(Stored::plain(b"\xff\xfea\nb\n").shown(&reader(TEXT), 99), ["0=\u{fffd}\u{fffd}a,4=b"]);
-    assert_eq!(Stored::plain(b"\xff\xfe\n\0\n").shown(&reader(TEXT), 99), ["0=\u{fffd}\u{fffd},3=\0"]);
+fn the_mark_alone_makes_a_file_utf16() {
+    assert_eq!(Stored::plain(b"\xff\xfea\nb\n").shown(&reader(TEXT), 99), ["0=\u{a61}\u{a62}"]);
     assert_eq!(Stored::plain(b"\xff\xfe\x0a\x4e").shown(&reader(TEXT), 99), ["0=上"]);
+    for blind in [Reader { heeds_marks: false, ..reader(TEXT) }, Reader { is_verbatim: true, ..reader(TEXT) }]
+    {
+        assert_eq!(Stored::plain(b"\xff\xfea\nb\n").shown(&blind, 99), ["0=\u{fffd}\u{fffd}a,4=b"]);
+        assert_eq!(Stored::plain(b"PK\x03\x04\n").shown(&blind, 99), ["0=PK\x03\x04"]);
+    }
+}
+
+#[test]
+fn first_bytes_outweigh_a_name() {
+    for codec in [Codec::Gzip, Codec::Bzip2, Codec::Xz, Codec::Zstd] {
+        for named in [None, Some(Codec::Gzip), Some(Codec::Snappy)] {
+            let stored = Stored { codec: named, longest_read: 3, ..Stored::packed(codec, b"a\nb\n") };
+            assert_eq!(stored.shown(&Reader { needs_offsets: false, ..reader(TEXT) }, 5), ["0=a,2=b"]);
+        }
+        assert!(
+            Stored { codec: Some(codec), ..Stored::plain(b"some plain text\n") }
+                .read(&reader(TEXT), 99)
+                .is_err()
+        );
+        let error = Stored::packed(codec, b"PAR1\x15").read(&reader(TEXT), 99).unwrap_err();
+        assert!(error.to_string().contains("Parquet"), "{error}");
+    }
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod golden;
 mod hadoop;
 mod hadoop_fs;
 mod layers;
+mod library;
 mod messages;
 mod model;
 mod parallel;

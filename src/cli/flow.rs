@@ -78,7 +78,7 @@ async fn show_plan(flow: &Flow, resumable: &Resumable<'_>, engine: &Engine) -> R
     for (index, entry) in flow.jobs.iter().enumerate() {
         text += &format!("job {}\n", entry.name);
         text.extend(entry.needs.iter().map(|need| dry_run::row("needs", &flow.jobs[*need].name)));
-        text.extend(flow.loops.get(&entry.name).map(|rounds| dry_run::row("repeats", rounds)));
+        text.extend(entry.rounds.as_deref().map(|rounds| dry_run::row("repeats", rounds)));
         let described = if resumable.keeps(index) {
             Ok(dry_run::row("skipped", "it is up to date"))
         } else if entry.needs.iter().all(|need| resumable.keeps(*need)) {

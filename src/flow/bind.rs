@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::bound::{Flow, FlowJob};
 use super::document::Text;
@@ -57,13 +58,12 @@ impl FlowFile {
             let first =
                 rounds.as_ref().map(|rounds| Round { number: "1".into(), previous: rounds.start.clone() });
             let (settings, tied) = binder.job(index, paths, first.as_ref())?;
-            flow.loops.extend(rounds.map(|rounds| (name.clone(), rounds)));
-            flow.references
-                .extend(tied.referenced.iter().map(|other| (name.clone(), self.jobs[*other].name.clone())));
             flow.jobs.push(FlowJob {
                 name: name.clone(),
                 settings: settings.into(),
                 needs: tied.needs.iter().copied().collect(),
+                referenced: tied.referenced.iter().map(|other| self.jobs[*other].name.clone()).collect(),
+                rounds: rounds.map(Rc::new),
                 output: binder.scope.placed.outputs[index].clone(),
                 is_declared: declared[index].is_some(),
             });

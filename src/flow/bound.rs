@@ -1,12 +1,14 @@
 //! A flow whose parameters have been filled in.
 
-use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::rounds::Loop;
 use crate::job::{Resolved, Settings};
+use crate::messages::counters::Counters;
 use crate::messages::error::Result;
+use crate::runner::Engine;
 use crate::storage::Location;
 
 #[derive(Default)]
@@ -15,10 +17,6 @@ pub struct Flow {
     pub path: PathBuf,
     /// Each comes after the jobs that it needs.
     pub jobs: Vec<FlowJob>,
-    /// The jobs that repeat, by name. Their `settings` are those of the first round, with the job's own output.
-    pub loops: HashMap<String, Loop>,
-    /// Each job that uses `${jobs.NAME}`, with that name.
-    pub references: HashSet<(String, String)>,
     /// Each output that other jobs need and that was moved from where the file declares it, with its new place.
     pub moved: Vec<(Location, Location)>,
     /// The folder for the outputs that have no place of their own.
@@ -27,12 +25,16 @@ pub struct Flow {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct FlowJob {
     pub name: String,
+    /// For a loop, those of its first round, with the job's own output.
     pub settings: Arc<Settings>,
     /// Places in [`Flow::jobs`].
     pub needs: Vec<usize>,
+    /// The jobs that it names as `${jobs.NAME}`.
+    pub referenced: Vec<String>,
+    pub rounds: Option<Rc<Loop>>,
     /// Where the job writes.
     pub output: Location,
     /// Whether the file gives it an `output`.
@@ -40,6 +42,29 @@ pub struct FlowJob {
 }
 
 impl FlowJob {
+    /// A job that is in no flow's file, and has no name.
+    pub fn alone(settings: Settings, output: Location) -> Self {
+        let (name, settings) = (String::new(), settings.into());
+        Self {
+            name,
+            settings,
+            needs: Vec::new(),
+            referenced: Vec::new(),
+            rounds: None,
+            output,
+            is_declared: true,
+        }
+    }
+
+    /// Runs it with `settings`, which are its own or a variation of them.
+    pub async fn run(&self, engine: &Engine, settings: &Settings) -> Result<Counters> {
+        let settings = settings.ready()?.into();
+        match &self.rounds {
+            Some(rounds) => rounds.run(engine, settings).await,
+            None => engine.run_resolved(settings).await,
+        }
+    }
+
     pub fn vary(&mut self, change: impl FnOnce(&mut Resolved)) -> Result<()> {
         self.settings = self.settings.varied(change)?.into();
         Ok(())

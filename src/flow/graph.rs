@@ -107,7 +107,7 @@ impl Flow {
         }
         for (index, job) in self.jobs.iter().enumerate() {
             chart.extend(job.needs.iter().map(|need| format!("    {} --> {}\n", id(*need), id(index))));
-            if let Some(rounds) = self.loops.get(&job.name) {
+            if let Some(rounds) = job.rounds.as_deref() {
                 let label: String = rounds.to_string().chars().map(in_label).collect();
                 chart += &format!("    {0} -. \"{label}\" .-> {0}\n", id(index));
             }

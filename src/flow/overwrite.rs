@@ -34,7 +34,7 @@ impl<'a> Replaced<'a> {
         let has_remote = self.jobs.iter().any(|job| self.flow.jobs[*job].output.as_local().is_none());
         for (reader, job) in self.flow.jobs.iter().enumerate().filter(|_| !self.jobs.is_empty()) {
             let stores = job.settings.stores();
-            for used in self.flow.files_of(job, has_remote).map_err(|error| error.in_job(&job.name))? {
+            for used in job.files(has_remote).map_err(|error| error.in_job(&job.name))? {
                 let threat = self.threat_to(&used.location);
                 let Some(writer) = threat.filter(|writer| *writer != reader) else { continue };
                 if used.role == FileRole::Written || self.is_referenced(job, writer, &used) {
@@ -72,7 +72,7 @@ impl<'a> Replaced<'a> {
         let writer = &self.flow.jobs[writer];
         let output = writer.output.path().as_os_str().as_bytes();
         let holds = |path: &[u8]| memchr::memmem::find(used.word.as_bytes(), path).is_some();
-        self.flow.references.contains(&(reader.name.clone(), writer.name.clone()))
+        reader.referenced.contains(&writer.name)
             && (used.word.is_empty() || holds(output) || holds(&glob::escape(output)))
     }
 

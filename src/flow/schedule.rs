@@ -3,7 +3,7 @@
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::bound::{Flow, FlowJob};
+use super::bound::Flow;
 use super::graph::Graph;
 use crate::messages::counters::Counters;
 use crate::messages::error::{Error, Result};
@@ -40,15 +40,10 @@ pub fn jobs_at_once(engine: &Engine) -> usize {
 impl Flow {
     /// Runs every job, and keeps no record for resuming. There is an outcome for each of [`Self::jobs`].
     pub async fn run(&self, engine: &Engine) -> Vec<JobOutcome> {
-        self.schedule(engine, async |index| self.run_job(&self.jobs[index], engine).await.into()).await
-    }
-
-    async fn run_job(&self, job: &FlowJob, engine: &Engine) -> Result<Counters> {
-        let settings = job.settings.ready()?.into();
-        match self.loops.get(&job.name) {
-            Some(rounds) => rounds.run(engine, settings).await,
-            None => engine.run_resolved(settings).await,
-        }
+        self.schedule(engine, async |index| {
+            self.jobs[index].run(engine, &self.jobs[index].settings).await.into()
+        })
+        .await
     }
 
     pub(super) async fn schedule(

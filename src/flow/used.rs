@@ -3,24 +3,24 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use super::bound::{Flow, FlowJob};
+use super::bound::FlowJob;
 use crate::job::{FileRole, Inputs, Settings, UsedFile, is_hidden};
 use crate::messages::error::{Context, Result};
 use crate::storage::{Location, Stores, glob};
 
 const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
 
-impl Flow {
+impl FlowJob {
     /// An input that is yet to be made hides none of the others. No store is asked unless `with_remote`.
-    pub fn files_of(&self, job: &FlowJob, with_remote: bool) -> Result<Vec<UsedFile>> {
-        let (settings, stores) = (&job.settings, job.settings.stores());
+    pub fn files(&self, with_remote: bool) -> Result<Vec<UsedFile>> {
+        let (settings, stores) = (&self.settings, self.settings.stores());
         let input = |location, word: &[u8]| UsedFile {
             role: FileRole::Input,
             location,
             word: OsStr::from_bytes(word).into(),
         };
         let mut files = settings.files(&Inputs::default(), &stores);
-        let start = self.loops.get(&job.name).and_then(|rounds| rounds.start.clone());
+        let start = self.rounds.as_deref().and_then(|rounds| rounds.start.clone());
         files.extend(start.map(|start| input(start, b"")));
         for list in settings.job.input.iter().map(|list| list.as_bytes()) {
             // A comma may also be part of a name.

@@ -58,7 +58,7 @@ impl<'a> Resumable<'a> {
     pub fn prepare(flow: &'a Flow, engine: &Engine, resume: bool) -> Result<Self> {
         let mut outputs = OutputIndex::default();
         flow.jobs.iter().enumerate().for_each(|(index, job)| outputs.insert(job.output.canonical(), index));
-        for rounds in flow.loops.values() {
+        for rounds in flow.jobs.iter().filter_map(|job| job.rounds.as_deref()) {
             // Only whether a path lies in one is ever asked.
             outputs.insert(Location::local(&rounds.folder).canonical(), 0);
         }
@@ -123,7 +123,7 @@ impl<'a> Resumable<'a> {
             let has_ended = rounds.until.is_some() || record.rounds.count == rounds.repeat;
             has_ended && progress::still_stands(&record.rounds, rounds, &ready, &now, &circumstances)
         };
-        then.still_holds(&now) && self.flow.loops.get(&job.name).is_none_or(has_its_rounds)
+        then.still_holds(&now) && job.rounds.as_deref().is_none_or(has_its_rounds)
     }
 
     /// A job that runs takes its dependents with it, and those of its needs whose scratch output is gone.
@@ -181,7 +181,7 @@ impl<'a> Resumable<'a> {
     fn circumstances(&self, job: &FlowJob, engine: &Engine) -> Circumstances {
         let mut needed_runs: Vec<_> = job.needs.iter().map(|need| self.states[*need].run.get()).collect();
         needed_runs.sort_unstable();
-        let rounds = self.flow.loops.get(&job.name);
+        let rounds = job.rounds.as_deref();
         let looping =
             rounds.map(|rounds| (rounds.start.clone(), rounds.until.as_ref().map(ToString::to_string)));
         Circumstances {
@@ -201,7 +201,7 @@ impl<'a> Resumable<'a> {
             if !job.is_declared {
                 discard(job.output.path())?;
             }
-            if let Some(rounds) = self.flow.loops.get(&job.name).filter(|_| !self.resume) {
+            if let Some(rounds) = job.rounds.as_deref().filter(|_| !self.resume) {
                 discard(&rounds.folder)?;
             }
         }
@@ -233,7 +233,7 @@ impl<'a> Resumable<'a> {
             output: entry.output.clone(),
         };
         let mut done = RoundsDone::default();
-        let ran = match self.flow.loops.get(&entry.name) {
+        let ran = match entry.rounds.as_deref() {
             Some(rounds) => {
                 done = progress::run_rounds(
                     rounds,

@@ -28,12 +28,11 @@ pub struct Candidate {
 }
 
 struct CheckedJob {
-    /// Empty outside a flow.
-    name: String,
+    /// Its name is empty outside a flow.
+    entry: FlowJob,
     job: Arc<Settings>,
     /// The halves that the job says may be cut. `job` itself says none.
     stated: Parallel,
-    needs: Vec<usize>,
     output: Output,
     /// The first run's output. None if only other jobs read it, since their results are what counts.
     expected: Option<Output>,
@@ -44,9 +43,8 @@ impl Candidate {
     pub async fn job(engine: &Engine, job: &Job) -> Result<Self> {
         let scratch = OwnedDir::scratch()?;
         let output = Location::local(scratch.path().join("output"));
-        let settings = Settings::of(&Job { output: Some(output.uri()), ..job.clone() })?.into();
         let mut only =
-            FlowJob { name: String::new(), settings, needs: Vec::new(), output, is_declared: true };
+            FlowJob::alone(Settings::of(&Job { output: Some(output.uri()), ..job.clone() })?, output);
         engine.plan(only.settings.clone(), false).await?;
         if job.input.is_empty() {
             let (copy, cancel) = (scratch.path().join("stdin"), engine.cancel.clone());
@@ -81,14 +79,7 @@ impl Candidate {
                 folder: scratch.path().join(format!("expected-{index}")),
                 ..output.clone()
             });
-            Ok(CheckedJob {
-                stated: entry.settings.parallel,
-                name: entry.name,
-                job: job.into(),
-                needs: entry.needs,
-                output,
-                expected,
-            })
+            Ok(CheckedJob { stated: entry.settings.parallel, job: job.into(), entry, output, expected })
         };
         let steps = jobs.into_iter().enumerate().map(step).collect::<Result<_>>()?;
         Ok(Self { steps, scratch })
@@ -110,7 +101,7 @@ impl Candidate {
 
     /// `text`, headed by the name of the flow's job that it is about.
     pub(super) fn headed(&self, step: usize, text: &str) -> String {
-        match self.steps[step].name.as_str() {
+        match self.steps[step].entry.name.as_str() {
             "" => text.into(),
             name => format!("job {name}: {text}"),
         }
@@ -118,17 +109,14 @@ impl Candidate {
 
     /// `error`, headed by the name of the flow's job that it is about.
     pub(super) fn about(&self, step: usize, error: Error) -> Error {
-        error.in_job(&self.steps[step].name)
+        error.in_job(&self.steps[step].entry.name)
     }
 
     /// The one run that the engine's observer sees. Returns the number of records in the results.
     pub(super) async fn run_as_given(&self, engine: &Engine) -> Result<u64> {
         let mut records = 0;
-        for (index, CheckedJob { job, output, expected, .. }) in self.steps.iter().enumerate() {
-            on_workers(engine, 1)
-                .run_resolved(job.ready()?.into())
-                .await
-                .map_err(|error| self.about(index, error))?;
+        for (index, CheckedJob { entry, job, output, expected, .. }) in self.steps.iter().enumerate() {
+            entry.run(&on_workers(engine, 1), job).await.map_err(|error| self.about(index, error))?;
             if let Some(expected) = expected.clone() {
                 let action = || format!("cannot keep the result in {}", self.scratch.path().display());
                 link_parts(output, &expected.folder).context(action)?;
@@ -148,13 +136,12 @@ impl Candidate {
     ) -> Result<()> {
         let quiet = Engine { observer: Arc::new(|_: &JobLabel, _: &Event| {}), ..engine.clone() };
         for index in self.affected_by(step) {
-            let CheckedJob { job, output, .. } = &self.steps[index];
+            let CheckedJob { entry, job, output, .. } = &self.steps[index];
             if output.folder.exists() {
                 remove_all(&output.folder)?;
             }
-            on_workers(&quiet, if index == step { workers } else { 1 })
-                .run_resolved((if index == step { varied } else { job }).ready()?.into())
-                .await?;
+            let (job, workers) = if index == step { (varied, workers) } else { (&**job, 1) };
+            entry.run(&on_workers(&quiet, workers), job).await?;
         }
         Ok(())
     }
@@ -162,12 +149,12 @@ impl Candidate {
     /// Shows the first key that the last rerun of `step`, made `how`, got differently.
     pub(super) async fn difference(&self, step: usize, how: &str) -> Result<Option<String>> {
         for index in self.affected_by(step) {
-            let CheckedJob { name, output, expected: Some(expected), .. } = &self.steps[index] else {
+            let CheckedJob { entry, output, expected: Some(expected), .. } = &self.steps[index] else {
                 continue;
             };
             let sides = [expected.clone(), output.clone()];
             if let Some(Difference { key, values }) = blocking(move || first_difference(&sides)).await? {
-                let place = (index != step).then(|| format!(" in the output of {name}"));
+                let place = (index != step).then(|| format!(" in the output of {}", entry.name));
                 let [given, varied] = values.map(|values| show_values(&values));
                 return Ok(Some(format!(
                     "  first differing key{}: {}\n    as given: {given}\n    {how}: {varied}",
@@ -182,7 +169,7 @@ impl Candidate {
     fn affected_by(&self, step: usize) -> Vec<usize> {
         let mut affected = vec![step];
         for (index, later) in self.steps.iter().enumerate().skip(step + 1) {
-            if later.needs.iter().any(|need| affected.contains(need)) {
+            if later.entry.needs.iter().any(|need| affected.contains(need)) {
                 affected.push(index);
             }
         }

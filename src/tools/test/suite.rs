@@ -243,10 +243,8 @@ impl Test {
 
 /// The local ones. A job whose input cannot be listed fails by itself.
 fn files_of(flow: &Flow) -> Vec<UsedFile> {
-    let files = flow
-        .jobs
-        .iter()
-        .flat_map(|job| flow.files_of(job, false).unwrap_or_else(|_| job.settings.stage_files()));
+    let files =
+        flow.jobs.iter().flat_map(|job| job.files(false).unwrap_or_else(|_| job.settings.stage_files()));
     files.filter(|file| file.location.as_local().is_some() && file.role != FileRole::Written).collect()
 }
 

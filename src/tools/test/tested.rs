@@ -113,8 +113,7 @@ impl Tested {
         let verbatim: Vec<_> = settings.params.iter().map(|param| param.name.clone()).collect();
         let mut resolved = Resolved::filled(&job, &verbatim, self.streams.clone())?;
         resolved.properties.set("streamrun.output.sync", "false");
-        let settings = Settings::new(resolved)?.into();
-        Ok(FlowJob { name: String::new(), settings, needs: Vec::new(), output, is_declared: true })
+        Ok(FlowJob::alone(Settings::new(resolved)?, output))
     }
 
     fn flow_file(&self, case: &Case) -> Result<Rc<FlowFile>> {

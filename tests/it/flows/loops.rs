@@ -101,3 +101,11 @@ fn mistakes_in_a_loop_are_refused() {
         sandbox.write("flow.toml", format!("[jobs.a]\n{keys}\n")).run("streamrun flow").fails(&[said]);
     }
 }
+
+#[test]
+fn check_varies_every_round() {
+    let sandbox = growing("repeat = 2");
+    sandbox.write("t/input", "a\t0\nb\t0\n").run("streamrun check flow.toml").succeeds();
+    sandbox.script("round.sh", "if [ $1 = 2 ]; then head -1; else cat; fi");
+    sandbox.run("streamrun check flow.toml").fails(&["job grow: the split boundaries change the result"]);
+}

@@ -11,6 +11,7 @@ mod namespace;
 mod path_error;
 mod place;
 mod questions;
+mod respell;
 mod root;
 mod running;
 mod site;

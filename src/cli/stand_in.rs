@@ -62,7 +62,8 @@ fn run(args: &[OsString]) -> ExitCode {
         let log = Arc::new(HadoopLog { root, quiet, next: engine.observer.clone(), state: Mutex::default() });
         let engine = Engine { observer: log.clone(), ..engine };
         let ran = async {
-            let local = Arc::new(log.root.localize(&job)?);
+            let folder = log.root.job_folder()?;
+            let local = Arc::new(log.root.localize(&job, &folder)?);
             display.admit(&local)?;
             log.succeeded(&engine.run_resolved(local.clone()).await?, &output_uri(&job, &local.job));
             Ok(())

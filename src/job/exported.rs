@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
 use super::properties::Properties;
-use super::resolved::HDFS_ROOT_VARIABLE;
+use super::resolved::{HDFS_ROOT_VARIABLE, SHARED_OUTPUT_VARIABLES};
 use super::settings::Settings;
 use super::shipment::Shipment;
 use crate::storage::Location;
@@ -51,6 +51,11 @@ impl Settings {
         properties.set("mapreduce.input.fileinputformat.inputdir", inputs.join(",".as_ref()).as_bytes());
         if let Some(output) = &self.output {
             properties.set("mapreduce.output.fileoutputformat.outputdir", self.uri(output).as_bytes());
+            if let Some(folder) = &self.shared_output {
+                let [url_variable, folder_variable] = SHARED_OUTPUT_VARIABLES;
+                properties.set(url_variable, self.uri(output).as_bytes());
+                properties.set(folder_variable, folder.as_bytes());
+            }
         }
         properties.set("mapreduce.job.submithostname", self.submit_host.as_str());
         properties.set("mapreduce.job.submithostaddress", address_of(&self.submit_host));

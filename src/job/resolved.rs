@@ -16,6 +16,8 @@ use crate::storage::{KeptStreams, Location, Paths};
 
 /// The environment variable that names the stand-ins' root.
 pub const HDFS_ROOT_VARIABLE: &str = "STREAMRUN_HDFS_ROOT";
+/// The variables that give a task's file commands the URL of the output, and the folder that stands for it.
+pub const SHARED_OUTPUT_VARIABLES: [&str; 2] = ["STREAMRUN_OUTPUT", "STREAMRUN_OUTPUT_FOLDER"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Resolved {
@@ -27,6 +29,8 @@ pub struct Resolved {
     pub shipments: Vec<Shipment>,
     /// For a job of the stand-ins: the local folder that stands for HDFS.
     pub hdfs_root: Option<OsString>,
+    /// For such a job: the folder that stands for the output in its tasks' file commands, and joins it at the end.
+    pub shared_output: Option<OsString>,
     /// The name of the host that started it.
     pub submit_host: String,
     /// The outputs of other jobs of its flow. Their records are read exactly as they were written.
@@ -64,6 +68,7 @@ impl Resolved {
             cmdenv,
             shipments: Vec::new(),
             hdfs_root: None,
+            shared_output: None,
             submit_host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
             earlier_outputs: Vec::new(),
             shared_properties: Vec::new(),
@@ -73,6 +78,11 @@ impl Resolved {
         };
         resolved.shipments = resolved.find_shipments()?;
         Ok(resolved)
+    }
+
+    /// Whether this is a job of the stand-ins whose paths are local.
+    pub fn is_standalone(&self) -> bool {
+        self.hdfs_root.is_some() && self.properties.given("fs.defaultFS") == Some(b"file:///")
     }
 
     /// What the job's flags and properties ship now. A glob may match more once an earlier job has run.

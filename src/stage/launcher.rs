@@ -45,8 +45,8 @@ impl Launcher {
         stores: &Stores,
         bundled: &Bundled,
     ) -> Result<Self> {
-        let workdirs =
-            (!settings.shipments.is_empty()).then(|| Workdirs::new(&settings, stores)).transpose()?;
+        let needs_folders = !settings.shipments.is_empty() || settings.hdfs_root.is_some();
+        let workdirs = needs_folders.then(|| Workdirs::new(&settings, stores)).transpose()?;
         let lease = workdirs.as_ref().map(Workdirs::lease).transpose()?;
         let folders: Vec<&Path> =
             lease.iter().map(Lease::path).chain([settings.paths.dir.as_path()]).collect();

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::job::{first_line, is_executable, on_path};
-use crate::job::{is_class_name, shell_word};
+use crate::job::{flag_for_class, is_class_name, shell_word};
 use crate::messages::error::{Error, did_you_mean};
 
 /// The programs behind `bundled:NAME`: one executable that picks by its `argv[0]`.
@@ -97,7 +97,10 @@ fn not_found(word: &OsStr, folders: &[&Path], bundled: &Bundled) -> String {
     let name = word.to_string_lossy();
     let base = name.trim_start_matches("./");
     let advice = if is_class_name(&name) {
-        "; streamrun runs no Java, and this is not one of its built-in classes".into()
+        format!(
+            "; streamrun runs no Java, and this is not one of its built-in classes{}",
+            flag_for_class(&name)
+        )
     } else if bundled.names.iter().any(|known| known == base) {
         format!("; write bundled:{base}, or run `streamrun mappers .` first")
     } else if name.contains(['|', '>', '<', ';', '&']) {

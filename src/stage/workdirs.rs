@@ -1,4 +1,4 @@
-//! Private working folders for the stages of a job that ships files.
+//! Private working folders for the stages of a job that ships files, or that came through a stand-in.
 //!
 //! Processes that run at once never share a folder. A folder is used again once it has been put back as it
 //! was, so a file is copied once per folder and not once per task. Archives are unpacked once, and linked.
@@ -20,7 +20,7 @@ use crate::job::{FileRole, UsedFile, below, is_script};
 use crate::job::{Settings, Shipment};
 use crate::messages::error::{Context, Error, Result};
 use crate::storage::walk;
-use crate::storage::{OwnedDir, Stores, remove_all};
+use crate::storage::{OwnedDir, Stores, if_present, remove_all};
 use crate::sys::sync::lock;
 use walkdir::WalkDir;
 
@@ -88,6 +88,9 @@ impl Workdirs {
             pool.add_named_file(file, settings, stores)
                 .context(|| format!("cannot copy {}", file.word.display()))?;
         }
+        if settings.is_standalone() {
+            pool.link_all_in(&settings.paths.dir).context(|| "cannot list the working directory".into())?;
+        }
         Ok(pool)
     }
 
@@ -133,6 +136,19 @@ impl Workdirs {
         Ok(())
     }
 
+    /// Standalone Hadoop runs tasks in the job's own folder, so its scripts use the files there unshipped.
+    fn link_all_in(&mut self, start: &Path) -> io::Result<()> {
+        let made = self.contents.iter().filter(|(_, content)| matches!(content, Content::Folder));
+        let folders: Vec<PathBuf> = made.map(|(name, _)| name.clone()).chain([PathBuf::new()]).collect();
+        for folder in folders {
+            for entry in if_present(fs::read_dir(start.join(&folder)))?.into_iter().flatten() {
+                let entry = entry?;
+                self.contents.entry(folder.join(entry.file_name())).or_insert(Content::LinkTo(entry.path()));
+            }
+        }
+        Ok(())
+    }
+
     /// Lets a command's word that names a file from the job's folder name it from the private one too.
     fn add_named_file(&mut self, file: &UsedFile, settings: &Settings, stores: &Stores) -> io::Result<()> {
         let Some(name) = file.name_in_folder() else { return Ok(()) };
@@ -149,7 +165,7 @@ impl Workdirs {
             Some(shipment) => Content::LinkTo(
                 name.components().skip(1).map(|_| "..").collect::<PathBuf>().join(&shipment.name),
             ),
-            None if is_program(&original) => Content::LinkTo(original),
+            None if settings.is_standalone() || is_program(&original) => Content::LinkTo(original),
             // Through a link, a stage's scratch file would overwrite the user's file of that name.
             None => {
                 let snapshot = self.fresh_path("named");

@@ -20,4 +20,4 @@ pub use scratch::{
 };
 pub use stdin::Stdin;
 pub use stores::{Listed, Stamp, Stores};
-pub use tree::{if_present, remove_all, walk};
+pub use tree::{if_present, remove_all, sync, sync_tree, walk};

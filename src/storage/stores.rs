@@ -17,7 +17,7 @@ use walkdir::WalkDir;
 use super::glob;
 use super::local_file::{FileState, LocalFile};
 use super::location::Location;
-use super::remote::{self, Store};
+use super::remote::{self, RemoteEntry, Store};
 use super::scratch::{create_private, is_staging};
 use super::tree::if_present;
 use crate::format::source::Source;
@@ -69,7 +69,7 @@ impl Listed {
         }
     }
 
-    fn remote(location: Location, entry: remote::Entry) -> Self {
+    fn remote(location: Location, entry: RemoteEntry) -> Self {
         Self {
             location,
             is_dir: entry.is_dir,
@@ -200,7 +200,7 @@ impl Stores {
         match (location, stamp.clone()) {
             (Location::Remote { root, path }, Stamp::Remote { length, version }) => {
                 let name = location.file_name().to_string_lossy().into();
-                let listed = remote::Entry { name, is_dir: false, length, version };
+                let listed = RemoteEntry { name, is_dir: false, length, version, modified: 0 };
                 Ok(Box::new(RemoteFile { store: self.remote(root)?, path: path.clone(), listed }))
             }
             (Location::Local(path), Stamp::Local(state)) => {
@@ -257,7 +257,7 @@ fn local_names(folder: &Path) -> io::Result<Vec<OsString>> {
 struct RemoteFile {
     store: Arc<dyn Store>,
     path: String,
-    listed: remote::Entry,
+    listed: RemoteEntry,
 }
 
 impl Source for RemoteFile {

@@ -1,11 +1,13 @@
 //! Local files and folders, taken as whole trees.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use walkdir::{DirEntry, WalkDir};
+
+use crate::sys;
 
 /// All that lies below `root`, parents first and in no other order. Links are not followed.
 pub fn walk(root: &Path) -> impl Iterator<Item = io::Result<DirEntry>> + use<> {
@@ -32,5 +34,24 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
             Ok(None)
         }
         other => other.map(Some),
+    }
+}
+
+/// Waits until a file, or a folder with all that it holds, is on the disk.
+pub fn sync_tree(root: &Path) -> io::Result<()> {
+    // Started for all first, the writes share their waiting.
+    walk(root).try_for_each(|entry| File::open(entry?.path()).map(|file| sys::start_writeback(&file)))?;
+    walk(root).try_for_each(|entry| sync(entry?.path()))?;
+    sync(root)
+}
+
+/// Waits until a file, or the list of a folder's names, is on the disk.
+pub fn sync(path: &Path) -> io::Result<()> {
+    match File::open(path)?.sync_all() {
+        // Some file systems cannot flush a folder.
+        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
+            Ok(())
+        }
+        synced => synced,
     }
 }

@@ -7,12 +7,12 @@ use std::path::Path;
 
 use super::part_files::Extent;
 use crate::job::Settings;
-use crate::storage::{OwnedDir, if_present, walk};
+use crate::storage::remote::SUCCESS;
+use crate::storage::{OwnedDir, if_present, sync, sync_tree, walk};
 use crate::sys;
 
 /// The subfolder that becomes the output.
 pub const STAGED: &str = "output";
-pub const SUCCESS: &str = "_SUCCESS";
 /// More files are flushed sooner with their whole file system than one by one.
 const MANY_FILES: u64 = 256;
 
@@ -110,16 +110,5 @@ fn flush(root: &Path, files: u64) -> io::Result<()> {
     if files > MANY_FILES && sys::flush_file_system(root)? {
         return Ok(());
     }
-    // Started for all first, the writes share their waiting.
-    walk(root).try_for_each(|entry| File::open(entry?.path()).map(|file| sys::start_writeback(&file)))?;
-    walk(root).try_for_each(|entry| sync(entry?.path()))?;
-    sync(root)
-}
-
-pub fn sync(path: &Path) -> io::Result<()> {
-    match File::open(path)?.sync_all() {
-        // Some file systems cannot flush a folder.
-        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
-        synced => synced,
-    }
+    sync_tree(root)
 }

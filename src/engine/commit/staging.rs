@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 
 use super::overwrite;
 use super::part_files::{Extent, Written};
-use super::publish::{STAGED, SUCCESS, check_replaceable, publish, sync};
+use super::publish::{STAGED, check_replaceable, publish};
 use crate::job::{Inputs, Settings};
 use crate::messages::error::{Context, Error, Result};
-use crate::storage::remote::Upload;
-use crate::storage::{Claim, Location, OwnedDir, Stores, if_present, remove_all, walk};
+use crate::storage::remote::{SUCCESS, Upload};
+use crate::storage::{Claim, Location, OwnedDir, Stores, if_present, is_staging, remove_all, sync, walk};
 use crate::sys::sync::lock;
 
 /// A killed job's folder stays locked while it is being removed.
@@ -219,7 +219,23 @@ impl Staging {
         }
     }
 
+    /// Moves in what tasks have put into the output with `hadoop fs`, but not what a killed command had begun.
+    fn accept_shared(&self, folder: &Path) -> io::Result<()> {
+        if if_present(folder.metadata())?.is_none() {
+            return Ok(());
+        }
+        for entry in walk(folder).collect::<io::Result<Vec<_>>>()? {
+            if is_staging(entry.file_name()) {
+                if_present(remove_all(entry.path()))?;
+            }
+        }
+        self.accept_folder(folder).map(drop)
+    }
+
     pub fn commit(self) -> Result<()> {
+        if let Some(folder) = &self.settings.shared_output {
+            self.accept_shared(folder.as_ref()).context(|| self.action())?;
+        }
         let published = match self.target {
             Target::Stdout => Ok(()),
             Target::Remote(upload) => upload.commit(self.settings.marks_success),

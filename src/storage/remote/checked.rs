@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::errors::{at, invalid, output_exists};
-use super::store::{Entry, SUCCESS, Store, Upload};
+use super::store::{RemoteEntry, SUCCESS, Store, Upload};
 use crate::storage::location::Location;
 use crate::sys::sync::lock;
 
@@ -30,18 +30,18 @@ impl Checked {
 }
 
 impl Store for Checked {
-    fn stat(&self, path: &str) -> io::Result<Option<Entry>> {
+    fn stat(&self, path: &str) -> io::Result<Option<RemoteEntry>> {
         self.with(path, |path, _| self.store.stat(path))
     }
 
-    fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
+    fn list(&self, path: &str) -> io::Result<Vec<RemoteEntry>> {
         self.with(path, |path, _| self.store.list(path))
     }
 
     fn open_listed(
         &self,
         path: &str,
-        listed: &Entry,
+        listed: &RemoteEntry,
         wanted: Range<u64>,
     ) -> io::Result<Box<dyn Read + Send>> {
         self.with(path, |path, url| {

@@ -17,7 +17,7 @@ use super::errors::{at, invalid, output_exists};
 use super::properties::StoreProperties;
 use super::reader;
 use super::runtime::{self, block_on};
-use super::store::{Entry, SUCCESS, Store, Upload};
+use super::store::{RemoteEntry, SUCCESS, Store, Upload};
 use crate::storage::tree::if_present;
 use crate::sys::sync::lock;
 
@@ -62,7 +62,7 @@ impl Hdfs {
         }
     }
 
-    async fn entry(&self, path: &str) -> io::Result<Option<Entry>> {
+    async fn entry(&self, path: &str) -> io::Result<Option<RemoteEntry>> {
         Ok(self.status(path).await?.map(entry))
     }
 
@@ -161,21 +161,22 @@ fn explain(error: HdfsError) -> io::Error {
     io::Error::new(kind, error.to_string().lines().next().unwrap_or_default())
 }
 
-fn entry(status: FileStatus) -> Entry {
-    Entry {
+fn entry(status: FileStatus) -> RemoteEntry {
+    RemoteEntry {
         name: status.path.rsplit('/').next().unwrap_or_default().to_owned(),
         is_dir: status.isdir,
         length: status.length as u64,
         version: status.modification_time.to_string(),
+        modified: status.modification_time as i64,
     }
 }
 
 impl Store for Hdfs {
-    fn stat(&self, path: &str) -> io::Result<Option<Entry>> {
+    fn stat(&self, path: &str) -> io::Result<Option<RemoteEntry>> {
         block_on(self.entry(path))
     }
 
-    fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
+    fn list(&self, path: &str) -> io::Result<Vec<RemoteEntry>> {
         block_on(async {
             let listing = self.client.list_status_iter(path, false);
             let mut entries = Vec::new();
@@ -193,7 +194,7 @@ impl Store for Hdfs {
     fn open_listed(
         &self,
         path: &str,
-        listed: &Entry,
+        listed: &RemoteEntry,
         wanted: Range<u64>,
     ) -> io::Result<Box<dyn Read + Send>> {
         let file = block_on(async {
@@ -251,7 +252,7 @@ impl Store for Hdfs {
 struct OpenFile {
     hdfs: Hdfs,
     path: String,
-    opened: Entry,
+    opened: RemoteEntry,
     blocks: FileReader,
 }
 

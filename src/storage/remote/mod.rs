@@ -16,4 +16,4 @@ mod s3;
 mod store;
 
 pub use connect::connect;
-pub use store::{Entry, Store, Upload};
+pub use store::{RemoteEntry, SUCCESS, Store, Upload};

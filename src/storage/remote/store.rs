@@ -8,27 +8,33 @@ use std::path::Path;
 pub const SUCCESS: &str = "_SUCCESS";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
+pub struct RemoteEntry {
     /// The last component of the path.
     pub name: String,
     pub is_dir: bool,
     pub length: u64,
     /// Changes when the content does: an ETag or a modification time.
     pub version: String,
+    /// In milliseconds since 1970, or 0 if the store keeps none.
+    pub modified: i64,
 }
 
 /// One bucket or name service. Paths start with `/`, and are plain text, not percent-encoded.
 /// Errors name the URL.
 pub trait Store: Send + Sync {
-    fn stat(&self, path: &str) -> io::Result<Option<Entry>>;
+    fn stat(&self, path: &str) -> io::Result<Option<RemoteEntry>>;
 
     /// What a folder holds directly, in any order; nothing for a file or a missing path.
-    fn list(&self, path: &str) -> io::Result<Vec<Entry>>;
+    fn list(&self, path: &str) -> io::Result<Vec<RemoteEntry>>;
 
     /// Reads from `wanted.start` to the end of the file. `wanted.end` only says how far to read ahead.
     /// A start past the end is an error, and so is a file that is no longer as it was `listed`.
-    fn open_listed(&self, path: &str, listed: &Entry, wanted: Range<u64>)
-    -> io::Result<Box<dyn Read + Send>>;
+    fn open_listed(
+        &self,
+        path: &str,
+        listed: &RemoteEntry,
+        wanted: Range<u64>,
+    ) -> io::Result<Box<dyn Read + Send>>;
 
     /// Copies a local file to `path`, in place of any file there. Readers see all of it or none.
     fn put(&self, path: &str, file: &Path) -> io::Result<()>;

@@ -8,7 +8,7 @@ use cap_std::fs::{Metadata, MetadataExt};
 use jiff::Timestamp;
 use nix::unistd::{getegid, geteuid};
 
-use crate::storage::remote::Entry;
+use crate::storage::remote::RemoteEntry;
 use crate::storage::{CanonicalLocation, Location};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,8 +68,8 @@ impl FileStatus {
     }
 
     /// As in Hadoop, an object seems to be the user's own, and open to all.
-    pub fn stored(location: &Location, entry: Entry) -> Self {
-        let modified = Timestamp::from_millisecond(0).unwrap_or_default();
+    pub fn stored(location: &Location, entry: RemoteEntry) -> Self {
+        let modified = Timestamp::from_millisecond(entry.modified).unwrap_or_default();
         Self {
             id: FileId::Stored(location.canonical()),
             kind: if entry.is_dir { FileKind::Folder } else { FileKind::File },

@@ -7,11 +7,21 @@ use super::root::Root;
 use super::site;
 use crate::job::{Job, Resolved, Settings, Unqualified, shipments};
 use crate::messages::error::{Context, Error, Result};
-use crate::storage::{Address, Scheme, glob};
+use crate::storage::{Address, Claim, OwnedDir, Scheme, glob};
 
 impl Root {
-    /// `job`, with every path that means HDFS leading into the root.
-    pub fn localize(&self, typed: &Job) -> Result<Settings> {
+    /// A hidden folder for one job. It is in the root, which every task that runs file commands must reach.
+    pub fn job_folder(&self) -> Result<OwnedDir> {
+        loop {
+            let claim = OwnedDir::beside(&self.path().join(format!("job-{:016x}", fastrand::u64(..))));
+            if let Claim::Owned(folder) = claim.context(|| "cannot write in the root of HDFS".into())? {
+                return Ok(folder);
+            }
+        }
+    }
+
+    /// The job that was `typed`, with every path that means HDFS leading into the root.
+    pub fn localize(&self, typed: &Job, folder: &OwnedDir) -> Result<Settings> {
         let mut resolved = Resolved::of(typed)?;
         let mut job = resolved.job.clone();
         let Some(output) = job.output.take().filter(|_| !job.input.is_empty()) else {
@@ -63,6 +73,7 @@ impl Root {
             paths: local,
             shipments,
             hdfs_root: Some(self.path().into()),
+            shared_output: Some(folder.path().join("output").into()),
             ..resolved
         })
     }

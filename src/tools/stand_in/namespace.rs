@@ -14,12 +14,9 @@ use super::path_error::{PathError, PathResult};
 use super::place::FsPath;
 use super::root::Root;
 use super::{site, spelling};
-use crate::job::Job;
+use crate::job::{Job, SHARED_OUTPUT_VARIABLES};
 use crate::messages::error::{Error, Result};
 use crate::storage::{Address, CanonicalLocation, Location, Paths, Scheme, Stores};
-
-const OUTPUT_VARIABLE: &str = "mapreduce_output_fileoutputformat_outputdir";
-const SHARED_VARIABLE: &str = "streamrun_output_shared_dir";
 
 pub struct Namespace {
     root: Root,
@@ -49,7 +46,7 @@ impl Namespace {
             stores: Arc::new(Stores::new(properties.iter())),
             running_output: None,
         };
-        if let (Some(output), Some(shared)) = (env::var_os(OUTPUT_VARIABLE), env::var_os(SHARED_VARIABLE))
+        if let [Some(output), Some(shared)] = SHARED_OUTPUT_VARIABLES.map(env::var_os)
             && let Ok(output) = namespace.place(Address::parse(output.as_bytes(), default))
         {
             namespace.running_output = Some((output.location().canonical(), shared.into()));

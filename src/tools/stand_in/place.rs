@@ -16,7 +16,7 @@ use nix::errno::Errno;
 use super::file_status::{FileKind, FileStatus};
 use super::path_error::{PathError, PathResult};
 use crate::format::source::Source;
-use crate::storage::remote::{Entry, Store};
+use crate::storage::remote::{RemoteEntry, Store};
 use crate::storage::{Location, Scheme, Stamp, Stores, is_staging};
 
 #[derive(Clone)]
@@ -268,7 +268,7 @@ impl Item {
         Ok(Self { place, status, is_link })
     }
 
-    fn stored(place: FsPath, entry: Entry) -> Self {
+    fn stored(place: FsPath, entry: RemoteEntry) -> Self {
         Self { status: FileStatus::stored(&place.location(), entry), place, is_link: false }
     }
 

@@ -22,6 +22,7 @@ fn files_go_there_and_come_back() {
     assert_eq!(ok("-ls -C @ @/empty"), "@/d\n@/empty\n@/flag\n@/empty/local\n");
     assert_eq!(ok("-cat @/d/part-* @/empty/*") + &ok("-text @/d/*0"), "a\t1\nb\t22\nmine\na\t1\n");
     assert!(ok("-tail @/d/sub/deep").ends_with("xend") && ok("-head @/d/sub/deep") == "x".repeat(1024));
+    assert!(ok("-stat %Y @/flag").trim().parse::<u64>().unwrap() > 1_700_000_000_000);
     assert_eq!(ok("-du -s @/d"), "2012  2012  @/d\n");
     site.fails(&format!("-put input/local {url}/flag"), &format!("put: `{url}/flag': File exists"));
     site.fails(&format!("-cat {url}/d"), &format!("cat: `{url}/d': Is a directory"));
@@ -43,14 +44,16 @@ fn files_go_there_and_come_back() {
 #[ignore = "needs tests/services"]
 fn a_job_runs_a_program_from_the_store() {
     let (site, url) = site();
-    site.write("shout.sh", "#!/bin/sh\ntr a-z A-Z\n");
+    site.write("shout.sh", "#!/bin/sh\ntr a-z A-Z\necho note | hadoop fs -put - $mapred_output_dir/note\n");
     site.ok(&format!("-put shout.sh input/local {url}/"));
     let job = format!("mapred streaming -input {url}/local -output {url}/out -mapper {url}/shout.sh");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_streamrun"), site.path("hadoop")).unwrap();
+    let job = format!("{job} -cmdenv PATH={}:/usr/bin:/bin", site.path("").display());
     for _ in 0..2 {
         site.ok(&format!("-rm -r -f {url}/out"));
         let (status, _, log) = site.run(&job);
         assert_eq!(status, 0, "{log}");
-        assert_eq!(site.ok(&format!("-cat {url}/out/part-*")), "MINE\t\n");
+        assert_eq!(site.ok(&format!("-cat {url}/out/*")), "note\nMINE\t\n");
     }
 }
 

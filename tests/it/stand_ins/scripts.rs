@@ -135,7 +135,68 @@ fn a_class_is_run_as_its_flag_or_answered_with_it() {
     site.stream(&format!("{job} -outputformat org.apache.hadoop.mapred.lib.LazyOutputFormat"))
         .fails(&["-lazyOutput"]);
     site.stream(&format!("{job} -inputformat com.example.CombinedInputFormat")).fails(&["-joinFiles"]);
+    site.stream(&format!("{job} -reducer org.apache.hadoop.mapred.lib.ChainReducer")).fails(&["-postmapper"]);
     site.stream(&format!("{job} -libjars nicknack.jar -outputformat nicknack.MultipleValueOutputFormat"))
         .succeeds();
     site.sh("hadoop fs -cat /out/b/part-00000 /out/a/part-00000").prints("1\n2\n");
+}
+
+#[test]
+fn what_tasks_put_into_the_output_appears_with_it() {
+    for (flags, output) in [("", format!("{ROOT}/user/ann/out")), ("-fs local", "out".into())] {
+        let site = Site::new();
+        site.0.script(
+            "map",
+            r#"set -e; out=$mapred_output_dir
+            hadoop fs -put - "$out/seen/lines"
+            echo model > model; hadoop fs -put model "$out"
+            echo moved > moved; hadoop fs -put moved "$out.tmp"; hadoop fs -mv "$out.tmp" "$out/moved"
+            hadoop fs -touchz "$out/spare"; hadoop fs -rm "$out/spare""#,
+        );
+        site.0.script("reduce", r#"test ! -e "$OUT" && hadoop fs -cat "$mapred_output_dir/m*""#);
+        let job =
+            format!("{flags} -input hdfs:///in -output out -mapper map -cmdenv OUT=\"$PWD\"/'{output}'");
+        site.stream(&format!("{job} -reducer false")).fails(&["reducer failed"]);
+        assert_eq!(site.0.names(ROOT), ["in", "user"]);
+        assert!(!site.0.path(&output).exists());
+
+        site.stream(&format!("{job} -reducer reduce")).succeeds();
+        assert_eq!(site.0.names(&output), ["_SUCCESS", "model", "moved", "part-00000", "seen"]);
+        assert_eq!(site.0.read(format!("{output}/seen/lines")), "b 1\na 2\n");
+        assert_eq!(site.0.read(format!("{output}/part-00000")), "model\t\nmoved\t\n");
+    }
+}
+
+#[test]
+fn a_put_that_was_killed_in_a_task_is_not_in_the_output() {
+    let site = Site::new();
+    site.0.script(
+        "map",
+        r#"mkfifo feed; hadoop fs -put - "$mapred_output_dir/half" < feed & exec 3> feed
+        seq 300000 >&3; kill -9 $!; wait; cat"#,
+    );
+    site.stream("-input /in -output /out -mapper map").succeeds();
+    assert_eq!(site.0.names(format!("{ROOT}/out")), ["_SUCCESS", "part-00000"]);
+}
+
+#[test]
+fn no_task_finds_what_another_left_in_its_folder() {
+    for flags in ["", "-fs local"] {
+        let site = Site::new();
+        site.0.write(format!("{ROOT}/in/b"), "c 3\n").script("map", "cat >> scratch; cat scratch");
+        site.stream(&format!("{flags} -input hdfs:///in -output hdfs:///out -mapper map")).succeeds();
+        site.sh("hadoop fs -cat /out/part-00000").prints("a 2\t\nb 1\t\nc 3\t\n");
+        assert_eq!(site.0.names(""), ["map", ROOT]);
+    }
+}
+
+#[test]
+fn standalone_tasks_find_the_files_of_the_working_directory() {
+    let site = Site::new();
+    site.0.write("in", "a\nb\n").write("job/stop", "a\n").script("job/map", "grep -v -f job/stop");
+    site.stream("-fs local -input in -output out -mapper job/map").succeeds();
+    assert_eq!(site.0.read("out/part-00000"), "b\t\n");
+    site.0.write("job/plain", "grep -f job/stop");
+    site.stream("-fs local -input in -output shipped -file job/plain -mapper job/plain").succeeds();
+    assert_eq!(site.0.read("shipped/part-00000"), "a\t\n");
 }

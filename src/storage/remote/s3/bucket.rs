@@ -25,7 +25,7 @@ use crate::storage::remote::errors::invalid;
 use crate::storage::remote::properties::StoreProperties;
 use crate::storage::remote::reader;
 use crate::storage::remote::runtime::block_on;
-use crate::storage::remote::store::{Entry, SUCCESS, Store, Upload};
+use crate::storage::remote::store::{RemoteEntry, SUCCESS, Store, Upload};
 
 pub struct Bucket {
     client: AmazonS3,
@@ -74,8 +74,15 @@ fn last_name(key: &Key) -> String {
     key.filename().unwrap_or_default().to_owned()
 }
 
-fn file_entry(object: &ObjectMeta) -> Entry {
-    Entry { name: last_name(&object.location), is_dir: false, length: object.size, version: version(object) }
+fn file_entry(object: &ObjectMeta) -> RemoteEntry {
+    RemoteEntry {
+        name: last_name(&object.location),
+        is_dir: false,
+        length: object.size,
+        version: version(object),
+        // A listing may have milliseconds, which a header lacks.
+        modified: object.last_modified.timestamp() * 1000,
+    }
 }
 
 /// Some stores quote an ETag in a header and not in a listing.
@@ -84,12 +91,12 @@ fn version(object: &ObjectMeta) -> String {
     tag.unwrap_or_else(|| object.last_modified.timestamp().to_string())
 }
 
-fn folder_entry(key: &Key) -> Entry {
-    Entry { name: last_name(key), is_dir: true, length: 0, version: String::new() }
+fn folder_entry(key: &Key) -> RemoteEntry {
+    RemoteEntry { name: last_name(key), is_dir: true, length: 0, version: String::new(), modified: 0 }
 }
 
 impl Store for Bucket {
-    fn stat(&self, path: &str) -> io::Result<Option<Entry>> {
+    fn stat(&self, path: &str) -> io::Result<Option<RemoteEntry>> {
         let key = key(path)?;
         block_on(async {
             match self.head(&key).await? {
@@ -101,7 +108,7 @@ impl Store for Bucket {
         })
     }
 
-    fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
+    fn list(&self, path: &str) -> io::Result<Vec<RemoteEntry>> {
         let key = key(path)?;
         let listing = block_on(async { self.client.list_with_delimiter(Some(&key)).await.map_err(explain) })?;
         // A folder's own marker, `name/`, is listed as if it were `name`.
@@ -112,7 +119,7 @@ impl Store for Bucket {
     fn open_listed(
         &self,
         path: &str,
-        listed: &Entry,
+        listed: &RemoteEntry,
         wanted: Range<u64>,
     ) -> io::Result<Box<dyn Read + Send>> {
         let object = OpenObject { client: self.client.clone(), key: key(path)?, listed: listed.clone() };
@@ -160,7 +167,7 @@ impl Store for Bucket {
 struct OpenObject {
     client: AmazonS3,
     key: Key,
-    listed: Entry,
+    listed: RemoteEntry,
 }
 
 impl reader::Fetch for OpenObject {

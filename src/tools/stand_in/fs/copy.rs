@@ -10,10 +10,11 @@ use nix::errno::Errno;
 
 use super::access;
 use super::arguments::FsArgs;
-use super::draft::{Draft, SUCCESS, flush, flush_tree};
+use super::draft::Draft;
 use super::shell::{FsResult, Shell};
 use super::write::{is_stream, pour_item, write_settled};
 use crate::storage;
+use crate::storage::remote::SUCCESS;
 use crate::tools::stand_in::file_status::{FileId, FileStatus};
 use crate::tools::stand_in::path_error::PathResult;
 use crate::tools::stand_in::place::{FsPath, Item};
@@ -72,7 +73,8 @@ impl Copier {
         let copy = target.item()?;
         if !target.is_stored() && (copy.is_dir() || !is_stream(&copy)) {
             let path = target.resolved()?.real_path()?;
-            let flushed = flush_tree(&path).and_then(|()| flush(path.parent().unwrap_or(&path)));
+            let flushed =
+                storage::sync_tree(&path).and_then(|()| storage::sync(path.parent().unwrap_or(&path)));
             flushed.map_err(|error| target.error(error))?;
         }
         if snapshot(&source.place)? != before {

@@ -4,18 +4,16 @@
 //! is killed, the next one that writes anything removes that folder.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use crate::storage::remote::SUCCESS;
 use crate::storage::{self, Claim, OwnedDir};
 use crate::sys;
 use crate::tools::stand_in::path_error::PathResult;
 use crate::tools::stand_in::place::{FsPath, Item};
-
-/// The file that says an output is whole.
-pub const SUCCESS: &str = "_SUCCESS";
 
 #[derive(Default)]
 pub struct Drafts {
@@ -98,7 +96,7 @@ impl Draft {
     fn rename(&self, to: &Path, replaces: bool) -> io::Result<()> {
         // A power cut must not take the old content with the new, nor leave `_SUCCESS` beside empty parts.
         if replaces || storage::if_present(self.path.join(SUCCESS).metadata())?.is_some() {
-            flush_tree(&self.path)?;
+            storage::sync_tree(&self.path)?;
         }
         if replaces {
             return fs::rename(&self.path, to);
@@ -118,19 +116,5 @@ impl Drop for Draft {
     fn drop(&mut self) {
         // The failure that brought us here is the one to report.
         let _ = storage::remove_all(&self.path);
-    }
-}
-
-/// Waits until a file, or a folder with all that it holds, is on the disk.
-pub fn flush_tree(top: &Path) -> io::Result<()> {
-    storage::walk(top).try_for_each(|entry| flush(entry?.path()))?;
-    flush(top)
-}
-
-pub fn flush(path: &Path) -> io::Result<()> {
-    match File::open(path)?.sync_all() {
-        // Some file systems cannot flush a folder.
-        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
-        flushed => flushed,
     }
 }

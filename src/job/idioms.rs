@@ -9,17 +9,21 @@ use crate::storage::{Address, Scheme};
 
 const OUTPUT_BY_KEY: &str = "nicknack.MultipleValueOutputFormat";
 
-/// A part of a class's name, and how to do what such a class does. The first that fits is the answer.
-const FLAGS: [(&str, &str); 14] = [
+/// Words in a class's name, and how to do what such a class does. The first that fits is the answer.
+const FLAGS: &[(&str, &str)] = &[
     ("Lazy", "-lazyOutput writes no empty parts"),
     ("MultipleInputs", "-input may be repeated, and $map_input_file tells a mapper which file it has"),
     ("Multiple", "-outputByKey writes a folder for each key"),
     ("ByKey", "-outputByKey writes a folder for each key"),
     ("KeyBased", "-outputByKey writes a folder for each key"),
+    ("Parquet Input", "-inputformat parquet reads Parquet"),
+    ("Parquet Output", "-outputformat parquet writes Parquet"),
+    ("Avro Input", "-inputformat avro reads Avro"),
+    ("CSV Input", "-inputformat csv reads CSV"),
     ("Combine", "-joinFiles lets small files share a task"),
     ("MultiFile", "-joinFiles lets small files share a task"),
     ("Header", "-skipHeader N drops the first lines of each file"),
-    ("XmlInputFormat", "-inputreader StreamXmlRecordReader,begin=MARK,end=MARK reads XML records"),
+    ("XML Input", "-inputreader StreamXmlRecordReader,begin=MARK,end=MARK reads XML records"),
     ("ChainMapper", "a repeated -mapper makes a chain"),
     ("ChainReducer", "-postmapper runs after the reducer"),
     ("Multithreaded", "-parallel map shares out a mapper's input"),
@@ -30,12 +34,9 @@ const FLAGS: [(&str, &str); 14] = [
 /// `; ` and the flag that does the job of a class that streamrun lacks, or nothing.
 pub fn flag_for_class(class: &str) -> String {
     // A combiner has nothing to do with combined input.
-    let name = class.rsplit('.').next().unwrap_or(class).replace("Combiner", "");
-    FLAGS
-        .iter()
-        .find(|(part, _)| name.contains(part))
-        .map(|(_, flag)| format!("; {flag}"))
-        .unwrap_or_default()
+    let name = class.rsplit('.').next().unwrap_or(class).to_lowercase().replace("combiner", "");
+    let fits = |words: &str| words.split(' ').all(|word| name.contains(&word.to_lowercase()));
+    FLAGS.iter().find(|(words, _)| fits(words)).map(|(_, flag)| format!("; {flag}")).unwrap_or_default()
 }
 
 /// `job`, with nicknack's output format as `-outputByKey`, and with each program that is named by a store's URL

@@ -135,6 +135,7 @@ fn a_class_is_run_as_its_flag_or_answered_with_it() {
     site.stream(&format!("{job} -outputformat org.apache.hadoop.mapred.lib.LazyOutputFormat"))
         .fails(&["-lazyOutput"]);
     site.stream(&format!("{job} -inputformat com.example.CombinedInputFormat")).fails(&["-joinFiles"]);
+    site.stream(&format!("{job} -inputformat com.example.CsvNLineInputFormat")).fails(&["-inputformat csv"]);
     site.stream(&format!("{job} -reducer org.apache.hadoop.mapred.lib.ChainReducer")).fails(&["-postmapper"]);
     site.stream(&format!("{job} -libjars nicknack.jar -outputformat nicknack.MultipleValueOutputFormat"))
         .succeeds();

@@ -8,9 +8,10 @@ use std::path::Path;
 
 use super::bound::{Flow, FlowJob};
 use super::outputs::OutputIndex;
+use crate::engine::commit::would_lose;
 use crate::job::{FileRole, UsedFile, is_hidden};
 use crate::messages::error::{Context, Error, Result};
-use crate::storage::{Location, glob};
+use crate::storage::{Location, Stores, glob};
 
 /// The outputs that exist, and that their jobs will replace.
 pub struct Replaced<'a> {
@@ -28,14 +29,14 @@ impl<'a> Replaced<'a> {
 
     /// `made` says whether a job wrote the file at some path in its output.
     pub fn refuse_losses(&self, made: impl Fn(usize, &Path) -> bool) -> Result<()> {
-        if let Some(writer) = self.threat_to(&Location::local(&self.flow.path)) {
+        if let Some(writer) = self.threat_to(&Location::local(&self.flow.path), &Stores::default()) {
             return Err(self.refuse(writer, &format!("the flow's file {}", self.flow.path.display())));
         }
         let has_remote = self.jobs.iter().any(|job| self.flow.jobs[*job].output.as_local().is_none());
         for (reader, job) in self.flow.jobs.iter().enumerate().filter(|_| !self.jobs.is_empty()) {
             let stores = job.settings.stores();
             for used in job.files(has_remote).map_err(|error| error.in_job(&job.name))? {
-                let threat = self.threat_to(&used.location);
+                let threat = self.threat_to(&used.location, &stores);
                 let Some(writer) = threat.filter(|writer| *writer != reader) else { continue };
                 if used.role == FileRole::Written || self.is_referenced(job, writer, &used) {
                     continue;
@@ -59,12 +60,13 @@ impl<'a> Replaced<'a> {
     }
 
     /// The job whose overwriting would remove `location`, or a link on the way to it.
-    fn threat_to(&self, location: &Location) -> Option<usize> {
-        let links =
-            location.as_local().into_iter().flat_map(Path::ancestors).filter(|step| step.is_symlink());
-        let mut places =
-            [location.clone()].into_iter().chain(links.filter_map(Path::parent).map(Location::local));
-        places.find_map(|place| Some(self.index.holding(&place.canonical())?.0))
+    fn threat_to(&self, location: &Location, stores: &Stores) -> Option<usize> {
+        let place = location.canonical();
+        // A path with no links needs only one look, however many jobs there are.
+        if location.as_local() == Some(&place.path) {
+            return self.index.holding(&place).map(|(job, _)| job);
+        }
+        self.jobs.iter().copied().find(|job| would_lose(&self.flow.jobs[*job].output, location, stores))
     }
 
     /// Whether `used` comes from `${jobs.NAME}`, which means the new output whatever the old one holds.

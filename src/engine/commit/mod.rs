@@ -11,6 +11,7 @@ mod publish;
 mod staging;
 mod stdout;
 
+pub use overwrite::would_lose;
 pub use part::{Part, PartSink};
 pub use part_files::{PartFiles, PartId, Written, is_part};
 pub use staging::{SKIPPED_FILE, Staging};

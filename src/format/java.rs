@@ -171,6 +171,25 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     Cow::Owned(text + &String::from_utf8_lossy(rest))
 }
 
+/// One step of a string's or an array's `hashCode`.
+#[inline(always)]
+pub fn hash_step(hash: i32, next: i32) -> i32 {
+    hash.wrapping_mul(31).wrapping_add(next)
+}
+
+/// Goes on from `hash` over signed bytes. It takes eight at a time, so that only one multiplication in eight waits
+/// for the one before.
+#[inline]
+pub fn hash_bytes(hash: i32, bytes: &[u8]) -> i32 {
+    let fold =
+        |hash, bytes: &[u8]| bytes.iter().fold(hash, |hash, &byte| hash_step(hash, (byte as i8).into()));
+    let (words, rest) = bytes.as_chunks::<8>();
+    let hash = words
+        .iter()
+        .fold(hash, |hash, word| hash.wrapping_mul(31i32.wrapping_pow(8)).wrapping_add(fold(0, word)));
+    fold(hash, rest)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -41,7 +41,7 @@ impl<'a> Keying<'a> {
         let hash = match self.partitioner {
             _ if self.partitions == 1 => return 0,
             Partitioner::Fields(spec) => partition::fields(spec.as_ref(), key),
-            _ => partition::whole_key(self.kind, key.exact()),
+            _ => self.kind.hash(key.exact()),
         };
         partition::of_hash(hash, self.partitions)
     }

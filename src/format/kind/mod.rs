@@ -9,7 +9,7 @@ pub mod writable;
 use std::io;
 
 pub use self::class::{Kind, Schema};
-use super::java::{parse_double, parse_long};
+use super::java::{hash_bytes, parse_double, parse_long};
 
 impl Kind {
     /// What a text stage is given (TextInputWriter): the held form itself, or one built in `scratch`.
@@ -49,7 +49,7 @@ impl Kind {
     #[inline]
     pub fn hash(self, held: &[u8]) -> i32 {
         match self {
-            Self::Text | Self::Bytes | Self::Typed => hash_bytes(held),
+            Self::Text | Self::Bytes | Self::Typed => hash_bytes(1, held),
             Self::Null => 0,
             Self::Boolean => i32::from(held != b"true"),
             Self::Byte | Self::Short | Self::Int | Self::Long | Self::VInt | Self::VLong => {
@@ -78,15 +78,4 @@ impl Kind {
         };
         out.extend_from_slice(&rank.to_be_bytes());
     }
-}
-
-/// Starts at 1 and takes `31 * hash + byte` for each signed byte, four at a time to shorten the chain.
-#[inline]
-fn hash_bytes(bytes: &[u8]) -> i32 {
-    let step = |hash: i32, &byte: &u8| hash.wrapping_mul(31).wrapping_add((byte as i8).into());
-    let (fours, rest) = bytes.as_chunks::<4>();
-    let hash = fours
-        .iter()
-        .fold(1_i32, |hash, four| hash.wrapping_mul(31_i32.pow(4)).wrapping_add(four.iter().fold(0, step)));
-    rest.iter().fold(hash, step)
 }

@@ -25,10 +25,8 @@ impl RowStyle {
     /// Appends a string, which is UTF-8.
     #[inline]
     pub fn string(self, text: &[u8], out: &mut Vec<u8>) {
-        // With no early end, the compiler tests many bytes at once.
-        let needs_escapes = text.iter().fold(false, |found, &byte| found | may_need_escape(byte));
         self.quote(out);
-        if needs_escapes {
+        if any_may_need_escape(text) {
             self.escape(text, out)
         } else {
             out.extend_from_slice(text)
@@ -68,6 +66,23 @@ fn may_need_escape(byte: u8) -> bool {
     (byte < b' ') | (byte == b'"') | (byte == b'\\')
 }
 
+/// Eight bytes at a time. Subtracting from each byte borrows its top bit if it is too small.
+#[inline(always)]
+fn any_may_need_escape(text: &[u8]) -> bool {
+    const BYTES: u64 = u64::MAX / 0xff;
+    let has_byte_below =
+        |word: u64, limit: u8| word.wrapping_sub(BYTES * u64::from(limit)) & !word & (BYTES * 0x80) != 0;
+    let has_byte = |word: u64, byte: u8| has_byte_below(word ^ (BYTES * u64::from(byte)), 1);
+    let test = |bytes: &[u8; 8]| {
+        let word = u64::from_ne_bytes(*bytes);
+        has_byte_below(word, b' ') | has_byte(word, b'"') | has_byte(word, b'\\')
+    };
+    match text.last_chunk() {
+        Some(last) => test(last) || text.as_chunks().0.iter().any(test),
+        None => text.iter().any(|&byte| may_need_escape(byte)),
+    }
+}
+
 /// The text of a TSV field. A backslash that starts no escape stands for itself.
 pub fn unescape_tsv(field: &str) -> String {
     let mut text = String::with_capacity(field.len());
@@ -95,9 +110,12 @@ mod tests {
     fn strings_stay_within_their_field_and_read_back() {
         let mut random = fastrand::Rng::with_seed(1);
         let letters: Vec<char> = "atnN\\\"\t\n\r\0\x1f é😀".chars().collect();
-        for _ in 0..2000 {
-            let text: String =
-                (0..random.usize(..40)).map(|_| letters[random.usize(..letters.len())]).collect();
+        for _ in 0..5000 {
+            // From strings in which every letter is special to those in which few are.
+            let rarity = letters.len() * random.usize(1..9);
+            let text: String = (0..random.usize(..40))
+                .map(|_| *letters.get(random.usize(..rarity)).unwrap_or(&'x'))
+                .collect();
             let [json, tsv] = [RowStyle::Json, RowStyle::Tsv].map(|style| {
                 let mut out = Vec::new();
                 style.string(text.as_bytes(), &mut out);

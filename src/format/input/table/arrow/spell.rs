@@ -66,25 +66,21 @@ pub fn date(days_since_epoch: i64, out: &mut Vec<u8>) {
     let day = day_of_year - (153 * months_from_march + 2) / 5 + 1;
     let month = (months_from_march + 2) % 12 + 1;
     match era * 400 + i64::from(year_of_era) + i64::from(month <= 2) {
-        year @ 0..=9999 => digits::<4>(year as u32, out),
+        year @ 0..=9999 => {
+            out.extend_from_slice([pair(year as u32 / 100), pair(year as u32 % 100)].as_flattened())
+        }
         year => out.extend_from_slice(format!("{year:+05}").as_bytes()),
     }
-    for part in [month, day] {
-        out.push(b'-');
-        digits::<2>(part, out);
-    }
+    two_parts(b'-', [month, day], out);
 }
 
 pub fn time(Seconds(seconds, nanos): Seconds, out: &mut Vec<u8>) {
     match seconds.div_euclid(3600) {
-        hours @ 0..100 => digits::<2>(hours as u32, out),
+        hours @ 0..100 => out.extend_from_slice(&pair(hours as u32)),
         hours => whole(hours, out),
     }
     let in_hour = seconds.rem_euclid(3600) as u32;
-    for part in [in_hour / 60, in_hour % 60] {
-        out.push(b':');
-        digits::<2>(part, out);
-    }
+    two_parts(b':', [in_hour / 60, in_hour % 60], out);
     fraction(nanos as u32, out);
 }
 
@@ -118,6 +114,18 @@ fn fraction(nanos: u32, out: &mut Vec<u8>) {
         (_, 0) => digits::<6>(nanos / 1000, out),
         _ => digits::<9>(nanos, out),
     }
+}
+
+/// Two numbers below 100, each after `mark`.
+#[inline(always)]
+fn two_parts(mark: u8, parts: [u32; 2], out: &mut Vec<u8>) {
+    let [[a, b], [c, d]] = parts.map(pair);
+    out.extend_from_slice(&[mark, a, b, mark, c, d]);
+}
+
+#[inline(always)]
+fn pair(number: u32) -> [u8; 2] {
+    [b'0' + number as u8 / 10, b'0' + number as u8 % 10]
 }
 
 #[inline(always)]

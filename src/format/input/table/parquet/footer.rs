@@ -104,20 +104,15 @@ fn no_footer(head: &[u8]) -> io::Error {
     })
 }
 
-/// Some writers leave zero for the file's rows, or for the place of a dictionary that a column does not have.
+/// Some writers leave zero for the file's rows, and the library would then read none.
 fn mended(stored: &ParquetMetaData) -> Result<ParquetMetaData, ParquetError> {
-    let (file, mut groups) = (stored.file_metadata(), stored.row_groups().to_vec());
+    let (file, groups) = (stored.file_metadata(), stored.row_groups().to_vec());
     let rows = groups.iter().map(RowGroupMetaData::num_rows).fold(0, i64::saturating_add);
     if rows < file.num_rows() {
         return Err(ParquetError::General(format!(
             "its row groups have {rows} of its {} rows",
             file.num_rows()
         )));
-    }
-    for chunk in groups.iter_mut().flat_map(RowGroupMetaData::columns_mut) {
-        if chunk.dictionary_page_offset() == Some(0) {
-            *chunk = chunk.clone().into_builder().set_dictionary_page_offset(None).build()?;
-        }
     }
     Ok(ParquetMetaData::new(
         FileMetaData::new(file.version(), rows, None, None, file.schema_descr_ptr(), None),

@@ -218,7 +218,9 @@ impl<'a> Binder<'a> {
             section.workers.as_ref().map(|value| self.count(&mut filler, "workers", value, MOST_WORKERS));
         filler.round = round;
         let mut job = self.parse(&mut filler, section.values.iter())?;
-        let single = [&mut job.combiner, &mut job.reducer, &mut job.partitioner].into_iter().flatten();
+        let single = [&mut job.decode, &mut job.combiner, &mut job.reducer, &mut job.partitioner]
+            .into_iter()
+            .flatten();
         for command in job.mapper.iter_mut().chain(&mut job.postmapper).chain(single) {
             filler.command(command).map_err(|cause| self.refuse_job(index, cause))?;
         }
@@ -249,9 +251,20 @@ impl<'a> Binder<'a> {
         }
         resolved.shared_properties = self.params.values.iter().map(|(given, _)| given.name.clone()).collect();
         resolved.most_workers = workers.transpose()?.map(|workers| workers as usize);
-        let read = filler.ties.needs.union(&filler.ties.covers);
+        let read =
+            filler.ties.needs.union(&filler.ties.covers).filter(|other| self.writes_text(**other, paths));
         resolved.earlier_outputs = read.map(|other| placed.outputs[*other].clone()).collect();
         Ok((Settings::new(resolved).map_err(refuse)?, filler.ties))
+    }
+
+    /// Any other output keeps its marks, so that a later job cannot take it for lines.
+    fn writes_text(&self, job: usize, paths: &Paths) -> bool {
+        let format = self.file.jobs[job].values.iter().find(|(key, _)| key.name == "outputformat");
+        let Some((key, value)) = format else { return true };
+        let name = Filler::new(&self.scope, job, paths.clone()).value(*key, &value.text).unwrap_or_default();
+        name.is_empty()
+            || name.eq_ignore_ascii_case("lines")
+            || name.as_bytes().ends_with(b"TextOutputFormat")
     }
 
     /// The job's loop, if it has one. Its rounds are filled in as they come, since it may end at any.

@@ -98,7 +98,7 @@ impl Loop {
             }
             round.job.output = Some(round_folder(&self.folder, number).uri());
             round.properties.set("streamrun.output.sync", "false");
-            round.earlier_outputs.push(Location::local(&self.folder));
+            round.earlier_outputs.extend(job.output_format.is_text().then(|| Location::local(&self.folder)));
         })
     }
 

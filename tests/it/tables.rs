@@ -210,6 +210,22 @@ fn a_parquet_table_has_its_folders_for_columns_unless_a_log_governs_it() {
 }
 
 #[test]
+fn flows_and_tests_know_decoders_patterns_and_binary_outputs() {
+    let sandbox = Sandbox::new();
+    let flow = |format: &str| {
+        format!(
+            "[params]\ninput = 't/input'\noutput = 'out'\nto = 'b'\n\
+             [jobs.first]\ninput = '${{input}}'\ndecode = 'tr a ${{to}}'\nmapper = 'cat'\noutputformat = '{format}'\n\
+             [jobs.second]\ninput = '${{jobs.first}}'\noutput = '${{output}}'\noutputformat = 'lines'\npartNames = 'x-{{n}}'\n"
+        )
+    };
+    sandbox.write("t/input", "a\n").write("t/expected", "b\n").write("flow.toml", flow("lines"));
+    sandbox.sh("streamrun test .").succeeds();
+    sandbox.write("flow.toml", flow("SequenceFileOutputFormat"));
+    sandbox.sh("streamrun flow flow.toml").fails(&["it is a SequenceFile"]);
+}
+
+#[test]
 #[ignore = "needs STREAMRUN_TEST_PYTHON"]
 fn pyarrow_duckdb_and_fastavro_agree() {
     let python = std::env::var("STREAMRUN_TEST_PYTHON").expect("set STREAMRUN_TEST_PYTHON");

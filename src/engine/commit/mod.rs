@@ -13,6 +13,6 @@ mod stdout;
 
 pub use overwrite::would_lose;
 pub use part::{Part, PartSink};
-pub use part_files::{PartFiles, PartId, Written, is_part};
+pub use part_files::{PartFiles, PartId, Written};
 pub use staging::{SKIPPED_FILE, Staging};
 pub use stdout::OrderedStdout;

@@ -21,10 +21,6 @@ const WRITEBACK_STEP: usize = 4 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PartId(pub usize);
 
-pub fn is_part(file: &Path) -> bool {
-    crate::job::PartNames::default().is_part(file)
-}
-
 /// How much some files hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {

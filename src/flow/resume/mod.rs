@@ -102,7 +102,8 @@ impl<'a> Resumable<'a> {
             .context(|| format!("cannot list {}", job.output))?;
         let is_intact = found.as_ref().map_or(!job.is_declared, |files| *files == record.files);
         let is_kept = is_intact && self.is_unchanged(job, &record, engine);
-        let (is_gone, own_files) = (found.is_none(), found.filter(|files| record.accounts_for(files)));
+        let (is_gone, own_files) =
+            (found.is_none(), found.filter(|files| record.accounts_for(files, &job.settings.part_names)));
         Ok(JobState {
             is_kept,
             is_own: own_files.is_some(),
@@ -153,7 +154,8 @@ impl<'a> Resumable<'a> {
             }
         }
         let made = |job: usize, name: &Path| {
-            is_usual(name) || self.states[job].files.contains_key(&*name.to_string_lossy())
+            is_usual(name, &self.flow.jobs[job].settings.part_names)
+                || self.states[job].files.contains_key(&*name.to_string_lossy())
         };
         Replaced::new(self.flow, replaced).refuse_losses(made)
     }

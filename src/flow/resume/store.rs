@@ -12,10 +12,10 @@ use nix::unistd::{AccessFlags, access, geteuid};
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::{Fingerprint, HashKey};
-use crate::engine::commit::is_part;
 use crate::flow::bound::Flow;
 use crate::flow::outputs::short_hash;
 use crate::flow::rounds::RoundsDone;
+use crate::job::PartNames;
 use crate::messages::error::{Context, Error, Result};
 use crate::storage::{Listed, Location, Stores, if_present, private_folder};
 
@@ -57,16 +57,16 @@ pub struct OutputRecord {
 
 impl OutputRecord {
     /// Whether the flow wrote each of `found`, as it now is.
-    pub fn accounts_for(&self, found: &OutputListing) -> bool {
+    pub fn accounts_for(&self, found: &OutputListing, names: &PartNames) -> bool {
         found.iter().all(|(name, stamp)| {
-            self.files.get(name) == Some(stamp) || self.was_committing && is_usual(name.as_ref())
+            self.files.get(name) == Some(stamp) || self.was_committing && is_usual(name.as_ref(), names)
         })
     }
 }
 
-/// Whether any job's output may have a file of this name.
-pub fn is_usual(name: &Path) -> bool {
-    name == Path::new("_SUCCESS") || is_part(name)
+/// Whether any job whose parts have these `names` may write a file of this name.
+pub fn is_usual(name: &Path, names: &PartNames) -> bool {
+    name == Path::new("_SUCCESS") || names.is_part(name)
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use super::numbers::{are_close, sort_key};
 use super::sort::{LineKey, sorted};
-use crate::engine::commit::{SKIPPED_FILE, is_part};
+use crate::engine::commit::SKIPPED_FILE;
+use crate::job::PartNames;
 use crate::storage::{Location, Stores};
 
 pub const MOST_FILES_SHOWN: usize = 10;
@@ -42,11 +43,16 @@ pub struct Mismatch {
 }
 
 /// An `expected` folder stands for all of `output`, and a file for its parts.
-pub fn compare(expected: &Path, output: &Path, leeway: Leeway) -> io::Result<Vec<Mismatch>> {
+pub fn compare(
+    expected: &Path,
+    output: &Path,
+    names: &[PartNames],
+    leeway: Leeway,
+) -> io::Result<Vec<Mismatch>> {
     let top = Path::new("expected");
     if !expected.metadata()?.is_dir() {
         let found = compare_files(
-            [Some(Box::new(File::open(expected)?)), Some(Box::new(JoinedParts::of(output)?))],
+            [Some(Box::new(File::open(expected)?)), Some(Box::new(JoinedParts::of(output, names)?))],
             leeway,
         )?;
         return Ok(Vec::from_iter(found.map(|found| Mismatch { path: top.into(), ..found })));
@@ -140,8 +146,10 @@ pub struct JoinedParts {
 }
 
 impl JoinedParts {
-    pub fn of(output: &Path) -> io::Result<Self> {
-        let holds_records = |name: &PathBuf| is_part(name) && !name.starts_with(SKIPPED_FILE);
+    /// `names` are those of the jobs that may have written it.
+    pub fn of(output: &Path, names: &[PartNames]) -> io::Result<Self> {
+        let holds_records =
+            |name: &PathBuf| names.iter().any(|names| names.is_part(name)) && !name.starts_with(SKIPPED_FILE);
         let mut parts: Vec<_> =
             files(output)?.into_iter().filter(holds_records).map(|name| output.join(name)).collect();
         // Past 99999, a part's number has more digits.

@@ -158,15 +158,21 @@ impl Suite {
         if !wrong.is_empty() {
             return Ok(TestVerdict::Failed(wrong.join("\n")));
         }
-        self.compare_or_update(test, settings).await
+        self.compare_or_update(test, settings, flow).await
     }
 
-    async fn compare_or_update(&self, test: &Test, settings: &TestSettings) -> Result<TestVerdict> {
+    async fn compare_or_update(
+        &self,
+        test: &Test,
+        settings: &TestSettings,
+        flow: &Flow,
+    ) -> Result<TestVerdict> {
         let (expected, output, leeway) = (test.case.expected(), test.scratch.join(OUTPUT), settings.leeway);
-        let (wanted, made) = (expected.clone(), output.clone());
+        let names: Vec<_> = flow.jobs.iter().map(|job| job.settings.part_names.clone()).collect();
+        let (wanted, made, made_names) = (expected.clone(), output.clone(), names.clone());
         let mismatches = blocking(move || {
             let compared = if_present(wanted.metadata())
-                .and_then(|found| found.map(|_| compare(&wanted, &made, leeway)).transpose());
+                .and_then(|found| found.map(|_| compare(&wanted, &made, &made_names, leeway)).transpose());
             compared.context(|| format!("cannot compare the output with {}", wanted.display()))
         });
         Ok(match mismatches.await? {
@@ -178,7 +184,7 @@ impl Suite {
                         "-update will not replace `expected`: it is or holds a file that a test's job uses",
                     ));
                 }
-                write_expected(&expected, &output)
+                write_expected(&expected, &output, &names)
                     .context(|| format!("cannot write {}", expected.display()))?;
                 TestVerdict::Updated
             }

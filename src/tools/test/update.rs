@@ -5,11 +5,12 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::compare::{JoinedParts, files};
+use crate::job::PartNames;
 use crate::storage::{Claim, OwnedDir, if_present};
 use crate::sys;
 
 /// A file stays a file, and anything else becomes a folder. The old one goes only when the new one is whole.
-pub fn write_expected(expected: &Path, output: &Path) -> io::Result<()> {
+pub fn write_expected(expected: &Path, output: &Path, names: &[PartNames]) -> io::Result<()> {
     let expected = if_present(expected.canonicalize())?.unwrap_or_else(|| expected.into());
     let old = if_present(expected.metadata())?;
     let Claim::Owned(staging) = OwnedDir::beside(&expected)? else {
@@ -17,7 +18,7 @@ pub fn write_expected(expected: &Path, output: &Path) -> io::Result<()> {
     };
     let staged = staging.path().join("expected");
     if let Some(old) = old.as_ref().filter(|old| old.is_file()) {
-        write_durably(&staged, JoinedParts::of(output)?)?;
+        write_durably(&staged, JoinedParts::of(output, names)?)?;
         fs::set_permissions(&staged, old.permissions())?;
         return fs::rename(staged, expected);
     }

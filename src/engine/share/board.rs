@@ -7,14 +7,16 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::engine::work::{Rank, Ticket, Work};
+use crate::engine::rank::Rank;
+use crate::engine::work::{Ticket, Work};
 use crate::sys::sync::lock;
 
 /// A task that has not looked for this long is held up, and cannot cut now.
 const STALE: Duration = Duration::from_millis(25);
 /// A shorter range is not worth a task.
-const LEAST_RANGE: Duration = Duration::from_millis(10);
+const LEAST_RANGE: Duration = Duration::from_millis(20);
 
+const MOST_START_UPS: usize = 1024;
 const RANDOM_CUTS: u32 = 20;
 
 /// A task that waits for a worker. The queue ends when nobody holds the board any more.
@@ -31,8 +33,8 @@ pub struct Board {
     free_workers: Box<dyn Fn() -> usize + Send + Sync>,
     /// The time that each task could give away, and when it said so.
     offers: Mutex<HashMap<Rank, (Duration, Instant)>>,
-    /// The least that any process has needed to start.
-    start_up: Mutex<Option<Duration>>,
+    /// What processes have needed to start, in rising order.
+    start_ups: Mutex<Vec<Duration>>,
     /// For tests: how many cuts are still to be made at random, and where.
     random_cuts: Option<Mutex<(u32, fastrand::Rng)>>,
 }
@@ -60,7 +62,7 @@ impl Board {
             promised: 0.into(),
             free_workers: Box::new(free_workers),
             offers: Mutex::default(),
-            start_up: Mutex::default(),
+            start_ups: Mutex::default(),
             random_cuts: random_cuts.map(|seed| Mutex::new((RANDOM_CUTS, fastrand::Rng::with_seed(seed)))),
         };
         (board.into(), queued)
@@ -82,13 +84,18 @@ impl Board {
         (self.free_workers)().saturating_sub(promised)
     }
 
+    /// The median. A slow first record makes some seem longer, and a busy machine makes most so.
     pub fn start_up(&self) -> Option<Duration> {
-        *lock(&self.start_up)
+        let all = lock(&self.start_ups);
+        all.get(all.len().saturating_sub(1) / 2).copied()
     }
 
     pub fn note_start_up(&self, took: Duration) {
-        let mut least = lock(&self.start_up);
-        *least = Some(least.map_or(took, |least| least.min(took)));
+        let mut all = lock(&self.start_ups);
+        if all.len() < MOST_START_UPS {
+            let place = all.partition_point(|other| *other < took);
+            all.insert(place, took);
+        }
     }
 
     /// Posts that a task has `left` to go. If that is the most, it gets its share of the idle workers.

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-/// Older reads count for this much less with each new one.
-const DECAY: f64 = 0.7;
+/// Reads fade with this time constant, so that a short wait for a core does not pass for a slow stretch.
+const MEMORY: Duration = Duration::from_millis(100);
+const LEAST_PATIENCE: Duration = Duration::from_millis(40);
 
 pub struct Gauge {
     spawned: Instant,
@@ -42,14 +43,17 @@ impl Gauge {
         match self.reads {
             0 => self.first = (now, taken),
             1 => self.second = now,
-            _ => {
-                self.seconds = DECAY * self.seconds + (now - self.last.0).as_secs_f64();
-                self.bytes = DECAY * self.bytes + self.last.1 as f64;
-            }
+            _ => (self.seconds, self.bytes) = self.with_last_read(now - self.last.0),
         }
         (self.last, self.taken) = ((now, taken - self.taken), taken);
         self.reads += 1;
         true
+    }
+
+    /// The sums, if working off the latest read `took` so long.
+    fn with_last_read(&self, took: Duration) -> (f64, f64) {
+        let weight = (-took.div_duration_f64(MEMORY)).exp();
+        (weight * self.seconds + took.as_secs_f64(), weight * self.bytes + self.last.1 as f64)
     }
 
     /// From the spawn to the second read, less the work on the first if that is known by now.
@@ -64,7 +68,7 @@ impl Gauge {
         (self.bytes > 0.0).then(|| self.seconds / self.bytes)
     }
 
-    /// The same, raised by the time since the last read, so that a stall shows at once. It is not known until
+    /// The same, raised by the time since the last read, so that a long stall shows before it ends. It is not known until
     /// the process has been watched for a while beyond the `start_up` that others have needed.
     pub fn cost(&self, start_up: Duration, now: Instant) -> Option<f64> {
         let (working_since, patience) = match self.reads {
@@ -72,9 +76,10 @@ impl Gauge {
             1 => (self.first.0 + start_up, start_up),
             _ => (self.second, start_up / 4),
         };
-        let stall =
-            now.saturating_duration_since(self.last.0.max(working_since)).as_secs_f64() / self.last.1 as f64;
-        (now >= working_since + patience).then(|| stall.max(self.usual_cost().unwrap_or(0.0)))
+        let stall = now.saturating_duration_since(self.last.0.max(working_since));
+        let (seconds, bytes) = self.with_last_read(stall);
+        let is_known = now >= working_since + patience.max(LEAST_PATIENCE);
+        is_known.then(|| (seconds / bytes).max(self.usual_cost().unwrap_or(0.0)))
     }
 
     pub fn taken(&self) -> u64 {
@@ -100,5 +105,15 @@ mod tests {
         assert!(!gauge.observe(300, at(3200)));
         assert_eq!(gauge.usual_cost().map(millis_per_read), Some(100.0));
         assert_eq!(gauge.cost(start_up, at(3200)).map(millis_per_read), Some(1000.0));
+    }
+
+    #[test]
+    fn a_short_stall_among_quick_reads_counts_for_little() {
+        let spawned = Instant::now();
+        let at = |millis| spawned + Duration::from_millis(millis);
+        let mut gauge = Gauge::new(spawned);
+        (1..=200).for_each(|millis| _ = gauge.observe(millis * 100, at(millis)));
+        let slowing = |millis| gauge.cost(Duration::ZERO, at(millis)).unwrap() / gauge.usual_cost().unwrap();
+        assert!(slowing(220) < 1.5 && slowing(1200) > 500.0);
     }
 }

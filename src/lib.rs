@@ -38,6 +38,7 @@ mod job;
 #[path = "../mappers/mod.rs"]
 mod mappers;
 mod messages;
+mod resume;
 mod runner;
 mod stage;
 mod storage;

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::flow::{Flow, FlowFile, JobOutcome, Outputs, Params, Resumable};
+use crate::flow::{EarlierRun, Flow, FlowFile, JobOutcome, Outputs, Params, Resumable};
 use crate::job::Definition;
 use crate::messages::counters::{Counters, FRAMEWORK};
 use crate::{Engine, Error, Result, Runner};
@@ -12,7 +12,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use console::style;
 
 use super::display::{self, Display};
-use super::{dry_run, session};
+use super::{dry_run, resume, session};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -24,9 +24,9 @@ pub struct Flags {
     /// Set a parameter; stages see it as a property too
     #[arg(id = "D", short = 'D', value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(Definition::parse))]
     define: Vec<Definition>,
-    /// Run only the jobs that did not finish or have changed, and their dependents
+    /// Let each job replace its output on success
     #[arg(long)]
-    resume: bool,
+    overwrite: bool,
     /// If a stage fails, rerun it to find the line or key that breaks it
     #[arg(long)]
     bisect: bool,
@@ -38,6 +38,8 @@ pub struct Flags {
     graph: bool,
     #[command(flatten)]
     session: session::Flags,
+    #[command(flatten)]
+    resume: resume::Flags,
 }
 
 pub fn run(flags: Flags) -> ExitCode {
@@ -51,7 +53,7 @@ pub fn run(flags: Flags) -> ExitCode {
     }
     session::run(&flags.session, async |engine, display| {
         flow.jobs.iter().try_for_each(|entry| display.admit(&entry.settings))?;
-        let resumable = Resumable::prepare(&flow, &engine, flags.resume)?;
+        let resumable = Resumable::prepare(&flow, &engine, &flags.resume.resumption(&flags.session.display))?;
         if flags.dry_run {
             return show_plan(&flow, &resumable, &engine).await.map(|()| ExitCode::SUCCESS);
         }
@@ -70,7 +72,11 @@ pub fn run(flags: Flags) -> ExitCode {
 fn load(flags: &Flags) -> Result<Flow> {
     let mut params = Params::from_command_line(&flags.define)?;
     params.bisect = flags.bisect;
-    FlowFile::read(&flags.file)?.bind(&params, Outputs::Declared)
+    let mut flow = FlowFile::read(&flags.file)?.bind(&params, Outputs::Declared)?;
+    for job in flow.jobs.iter_mut().filter(|job| flags.overwrite && job.is_declared) {
+        job.vary(|resolved| resolved.job.overwrite = true)?;
+    }
+    Ok(flow)
 }
 
 async fn show_plan(flow: &Flow, resumable: &Resumable<'_>, engine: &Engine) -> Result<()> {
@@ -100,18 +106,18 @@ fn summarise(flow: &Flow, outcomes: &[JobOutcome], display: &Display, flags: &di
     for (job, outcome) in flow.jobs.iter().zip(outcomes) {
         let output = if job.is_declared { job.output.to_string() } else { String::new() };
         let (state, detail) = match outcome {
-            JobOutcome::Done(counters) => {
+            JobOutcome::Done(counters) | JobOutcome::Kept(EarlierRun { counters, .. }) => {
                 let shown = if is_read_by_eye { own_counters(counters) } else { counters.clone() };
                 if !quiet && shown != Counters::default() {
                     display::say(format!("job {}\n", job.name).as_bytes());
                     display.counters(&shown);
                 }
                 (
-                    style("done").green(),
+                    style(if matches!(outcome, JobOutcome::Done(_)) { "done" } else { "up to date" }).green(),
                     if is_read_by_eye { format!("{}{output}", records(counters)) } else { output },
                 )
             }
-            JobOutcome::Kept => (style("up to date").green(), output),
+
             JobOutcome::Failed(Error::Cancelled) => (style("interrupted").yellow(), String::new()),
             JobOutcome::Failed(_) => (style("failed").red().bold(), String::new()),
             JobOutcome::Blocked => {

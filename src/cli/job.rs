@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::Job;
 
-use super::{display, dry_run, session};
+use super::{display, dry_run, resume, session};
 use crate::job::Settings;
 
 #[derive(clap::Args)]
@@ -19,9 +19,11 @@ pub struct Flags {
     pub dry_run: bool,
     #[command(flatten)]
     pub session: session::Flags,
+    #[command(flatten)]
+    pub resume: resume::Flags,
 }
 
-pub fn run(Flags { job, dry_run, session }: Flags) -> ExitCode {
+pub fn run(Flags { job, dry_run, session, resume }: Flags) -> ExitCode {
     // A bundled program that was copied under another name ends up here, and must not pass for `cat`.
     let converts = job.inputformat.is_some() || job.outputformat.is_some() || job.sort_by.is_some();
     if job.input.is_empty() && job.mapper.is_empty() && job.reducer.is_none() && !converts {
@@ -39,10 +41,17 @@ pub fn run(Flags { job, dry_run, session }: Flags) -> ExitCode {
         if is_typed {
             display.hide_progress();
         }
+        let asked = Some(resume.resumption(&session.display)).filter(|asked| asked.options.is_some());
         if dry_run {
-            dry_run::print(&dry_run::describe(&engine, settings).await?)?;
+            dry_run::print(&match &asked {
+                Some(asked) => resume::describe_job(&engine, settings, asked).await?,
+                None => dry_run::describe(&engine, settings).await?,
+            })?;
         } else {
-            let counters = engine.run_resolved(settings).await?;
+            let counters = match &asked {
+                Some(asked) => resume::run_job(&engine, settings, asked).await?,
+                None => engine.run_resolved(settings).await?,
+            };
             if job.output.is_some() {
                 display.counters(&counters);
             }

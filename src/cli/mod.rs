@@ -1,6 +1,7 @@
 //! The command line: flags, progress, reports and messages.
 
 mod check;
+mod clean;
 mod cluster;
 mod dashes;
 mod display;
@@ -12,6 +13,7 @@ mod job;
 mod links;
 mod new;
 mod report;
+mod resume;
 mod session;
 mod stand_in;
 mod task;
@@ -24,6 +26,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::stage::{OBSERVE, become_observed};
 use crate::sys::sync::lock;
 use crate::tools::stand_in::NAMES;
 use crate::{mappers, runner};
@@ -60,6 +63,8 @@ enum Command {
     Test(Box<test::Flags>),
     /// Find out whether a job is right only by luck
     Check(Box<check::Flags>),
+    /// Remove the work that -resume keeps
+    Clean(clean::Flags),
     /// Start a project: a mapper, a reducer, a flow and a test
     New(new::Flags),
     /// List the bundled programs, or lay them in DIR
@@ -93,6 +98,12 @@ pub fn main() -> ExitCode {
     if let Some(program) = mappers::PROGRAMS.iter().find(|program| program.name == name) {
         return (program.main)(&args);
     }
+    if let [task, observe, words @ ..] = &args[..]
+        && [task, observe] == OBSERVE
+    {
+        display::fail(format_args!("the stage cannot start: {}", become_observed(words)));
+        return ExitCode::from(127);
+    }
     if !NAMES.contains(&&*name) {
         return run_command(&args);
     }
@@ -114,6 +125,7 @@ fn run_command(args: &[OsString]) -> ExitCode {
         Some(Command::Flow(flags)) => flow::run(*flags),
         Some(Command::Test(flags)) => test::run(*flags),
         Some(Command::Check(flags)) => check::run(*flags),
+        Some(Command::Clean(flags)) => clean::run(flags),
         Some(Command::New(flags)) => new::run(flags),
         Some(Command::Mappers { dir }) => links::mappers(dir.as_deref()),
         Some(Command::Shim { dir, standalone }) => links::shim(&dir, standalone),

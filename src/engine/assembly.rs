@@ -16,7 +16,8 @@ use super::commit::{Part, PartId, Staging};
 use super::context::JobContext;
 
 use super::plan::ALL_RECORDS;
-use super::work::{PartOutput, PartShare, Rank, TaskFiles, Ticket};
+use super::rank::Rank;
+use super::work::{PartOutput, PartShare, TaskFiles, Ticket};
 use crate::messages::error::{Context, Error, Result};
 use crate::sys::sync::lock;
 
@@ -30,7 +31,7 @@ pub struct Arrival {
 impl Arrival {
     /// None if there are no files.
     pub fn of(rank: Rank, files: TaskFiles, ticket: Option<Ticket>) -> Option<Self> {
-        (files.part.is_some() || files.side_folder.is_some() || files.skipped.is_some()).then_some(Self {
+        (files.part.is_some() || !files.side_folders.is_empty() || files.skipped.is_some()).then_some(Self {
             rank,
             files,
             ticket,
@@ -62,7 +63,7 @@ impl Assembly {
     }
 
     pub fn accept(&self, Arrival { rank, files, ticket }: Arrival) -> Result<()> {
-        if let Some(folder) = files.side_folder {
+        for folder in files.side_folders {
             self.staging.accept_side_files(folder.as_ref())?;
         }
         lock(&self.skipped).extend(files.skipped.map(|file| (rank.clone(), file)));

@@ -62,6 +62,7 @@ fn run_attempt(task: &Task<'_>, began: Instant) -> Result<TaskOutcome> {
         took: began.elapsed(),
         mapped,
         files,
+        seen: task.seen(),
         used_stdin,
     })
 }

@@ -8,11 +8,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::commit::{OrderedStdout, Part, PartFiles, PartId};
 use super::plan::Reading;
+use super::reuse::{Keeper, Ledger};
 use super::shuffle::{Budget, GroupCutter, Indexing, RunStore};
 use crate::format::kind::Schema;
 use crate::job::{Cutting, Partitioner, Settings};
 use crate::messages::error::Result;
 use crate::messages::events::{Emitter, Phase};
+use crate::resume::Reuse;
 use crate::stage::{Bundled, Launcher};
 
 /// What a job gets from the process that runs it.
@@ -22,6 +24,8 @@ pub struct Resources {
     pub cancel: CancellationToken,
     pub events: Emitter,
     pub bundled: Bundled,
+    /// Under `-resume`.
+    pub reuse: Option<Arc<Reuse>>,
 }
 
 /// What a process must know of a job's plan to run its tasks.
@@ -44,6 +48,8 @@ pub struct JobContext {
     pub launcher: Launcher,
     pub runs: RunStore,
     pub site: Site,
+    pub keeper: Option<Keeper>,
+
     /// If set, parts are printed.
     pub stdout: Option<Arc<OrderedStdout>>,
     ranges: AtomicU32,
@@ -52,7 +58,7 @@ pub struct JobContext {
 impl JobContext {
     /// Ships the job's files and finds its programs.
     pub fn new(resources: Resources, reading: Reading, site: Site) -> Result<Self> {
-        let Resources { budget, cancel, events, bundled } = resources;
+        let Resources { budget, cancel, events, bundled, reuse } = resources;
         let settings = reading.settings.clone();
         let properties = settings.exported(&events.label.id, site.maps);
         let cutting = settings.cutting(Phase::Reduce);
@@ -68,6 +74,7 @@ impl JobContext {
                 .then(|| OrderedStdout::new(cancel.clone(), events.clone()))
                 .transpose()?
                 .map(Arc::new),
+            keeper: reuse.map(|reuse| Keeper::new(reuse, &settings, &events, &bundled, site.is_node)),
             ranges: 0.into(),
             settings,
             events,
@@ -76,6 +83,11 @@ impl JobContext {
             reading,
             site,
         })
+    }
+
+    /// Under `-resume`, in the process that submitted the job.
+    pub fn ledger(&self) -> Option<&Ledger> {
+        self.keeper.as_ref()?.ledger.as_ref()
     }
 
     /// How many of its tasks may run at once in this process.
@@ -100,7 +112,7 @@ impl JobContext {
 
     /// Starts a part, in a folder of its own unless it is printed.
     pub fn open_part(&self, id: PartId, folder: PathBuf, threads: usize) -> Result<Part> {
-        let files = PartFiles::new(self.settings.clone(), id, folder, threads);
+        let files = PartFiles::new(self.settings.clone(), id, folder, threads, self.budget.sort_buffer(true));
         Part::open(files, self.output_schema(), self.stdout.as_ref())
     }
 

@@ -91,7 +91,13 @@ impl Coordinator {
             Some(sample) => blocking(move || Ok((sample.boundaries(reducers, &runs)?, runs))).await?,
             None => (Vec::new(), runs),
         };
-        self.run_phase(crew, sharing(Phase::Reduce).reduce_tasks(runs, boundaries), Some(records)).await
+        let of_reduces = sharing(Phase::Reduce);
+        self.run_phase(
+            crew,
+            blocking(move || of_reduces.reduce_tasks(runs, boundaries)).await?,
+            Some(records),
+        )
+        .await
     }
 
     async fn run_phase(&mut self, crew: &impl Crew, tasks: Tasks, work: Option<u64>) -> Result<()> {
@@ -144,6 +150,9 @@ impl Coordinator {
         if let Some(stdin) = &job.reading.stdin {
             self.stdin.add(stdin, &outcome.used_stdin);
         }
+        if let Some((ledger, seen)) = job.ledger().zip(outcome.seen) {
+            ledger.add_seen(&seen);
+        }
         self.mapped.add(outcome.rank.clone(), outcome.mapped);
         Ok(Arrival::of(outcome.rank, outcome.files, ticket))
     }
@@ -151,6 +160,9 @@ impl Coordinator {
     fn commit(mut self) -> Result<Counters> {
         let assembly = Arc::into_inner(self.assembly).filter(|_| !self.job.cancel.is_cancelled());
         let staging = assembly.ok_or(Error::Cancelled)?.finish()?;
+        if let Some(ledger) = self.job.ledger() {
+            ledger.close();
+        }
         self.job.events.emit(Event::Committing);
         staging.commit()?;
         let of_shuffle = ["Map output bytes", "Combine input records", "Combine output records"];

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::context::JobContext;
@@ -24,8 +25,9 @@ pub struct Tasks {
 pub struct Delivery {
     pub outcome: Result<TaskOutcome>,
     pub ticket: Option<Ticket>,
-    /// It is free once the coordinator has seen the outcome, so that no task starts after a failure.
-    pub worker: Option<Worker>,
+    /// With its place under the job's own limit. Both are free once the coordinator has seen the outcome, so
+    /// that no task starts after a failure.
+    pub worker: Option<(Worker, OwnedSemaphorePermit)>,
 }
 
 pub type Deliveries = UnboundedSender<Delivery>;

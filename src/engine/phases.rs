@@ -6,8 +6,10 @@ use super::commit::PartId;
 use super::context::JobContext;
 use super::crew::Tasks;
 use super::plan::{Split, Splits, allot, batches, cut_evenly, join_neighbours, pipe_arrivals, pipe_splits};
+use super::rank::Rank;
+use super::reuse::{Found, look_up_partitions, look_up_splits};
 use super::shuffle::{KeyInterval, Run, SortedInput};
-use super::work::{Pacing, Rank, TaskInput, Work};
+use super::work::{Pacing, TaskInput, Work};
 use crate::job::{Cutting, Partitioner};
 use crate::messages::error::Result;
 use crate::messages::events::Phase;
@@ -70,13 +72,15 @@ impl Sharing {
     pub fn map_tasks(self, splits: Splits) -> Result<Tasks> {
         let (job, phase) = (self.job.clone(), Phase::Map);
         let settings = &job.settings;
-        let runs_on = self.cutting == Cutting::Stated && settings.reducers > 0;
+        // Work is kept by split, so under `-resume` a process ends with its own.
+        let runs_on = self.cutting == Cutting::Stated && settings.reducers > 0 && job.keeper.is_none();
         let arriving: Box<dyn Iterator<Item = Result<Split>> + Send> =
             match (splits, job.reading.stdin.clone()) {
                 (Splits::Known(splits), _) => {
                     let splits =
                         if runs_on { join_neighbours(splits, settings.combine_files) } else { splits };
-                    let work = self.map_work(splits, 0)?;
+                    let kept = look_up_splits(&job, &splits)?;
+                    let work = self.map_work(splits, 0, kept)?;
                     let count = Some(work.iter().filter(|work| work.range == 0).count());
                     return Ok(Tasks {
                         phase,
@@ -96,17 +100,21 @@ impl Sharing {
                 // Once there are splits enough for all workers, only takeovers cut them.
                 let is_one_of_many = !runs_on && index >= self.workers;
                 let workers = if is_one_of_many { 1 } else { self.workers };
-                Self { workers, ..self.clone() }.map_work(vec![split], index)
+                Self { workers, ..self.clone() }.map_work(vec![split], index, Found::new())
             });
             each_of(work)
         });
         Ok(Tasks { phase, count: None, may_block: true, work: Box::new(work) })
     }
 
-    fn map_work(&self, splits: Vec<Split>, first_rank: usize) -> Result<Vec<Work>> {
+    fn map_work(&self, splits: Vec<Split>, first_rank: usize, mut kept: Found) -> Result<Vec<Work>> {
         let job = &self.job;
-        let batches = batches(&job.settings, splits, self.workers);
-        let lengths: Vec<u64> = batches.iter().map(|batch| batch.iter().map(Split::length).sum()).collect();
+        let batches = match job.keeper.is_some() && self.cutting != Cutting::Never {
+            true => splits.into_iter().map(|split| vec![split]).collect(),
+            false => batches(&job.settings, splits, self.workers),
+        };
+        let length = |split: &Split| if kept.contains_key(&split.id().0) { 0 } else { split.length() };
+        let lengths: Vec<u64> = batches.iter().map(|batch| batch.iter().map(length).sum()).collect();
         let (counts, pacing) = (self.allot(&lengths, LONGEST_RANGE), self.pacing(lengths.iter().sum()));
         let mut all = Vec::new();
         for (index, (mut batch, count)) in batches.into_iter().zip(counts).enumerate() {
@@ -119,19 +127,21 @@ impl Sharing {
                 ranges_owed = if tails.is_empty() { count.min(self.workers) - 1 } else { 0 };
             }
             let part = (job.settings.reducers == 0).then(|| PartId(batch[0].id().0));
+            let its_kept = batch.iter().filter_map(|split| kept.remove_entry(&split.id().0)).collect();
             let mut whole = Work::new(TaskInput::Splits(batch), Rank::planned(first_rank + index), part);
-            whole.pacing = Pacing { ranges_owed, ..pacing.clone() };
+            (whole.pacing, whole.kept) = (Pacing { ranges_owed, ..pacing.clone() }, its_kept);
             all.extend(self.ranges(whole, tails.into_iter().rev().map(|tail| TaskInput::Splits(vec![tail]))));
         }
         Ok(all)
     }
 
     /// `boundaries` are those of range partitions.
-    pub fn reduce_tasks(self, runs: Vec<Run>, boundaries: Vec<Vec<u8>>) -> Tasks {
+    pub fn reduce_tasks(self, runs: Vec<Run>, boundaries: Vec<Vec<u8>>) -> Result<Tasks> {
         let reducers = self.job.settings.reducers;
         let is_ranged = matches!(self.job.settings.partitioner, Partitioner::Range);
         let pacing = self.pacing(runs.iter().map(Run::length).sum());
         let input_of = move |partition| partition_input(&runs, is_ranged.then_some(&boundaries), partition);
+        let mut kept = look_up_partitions(&self.job, &input_of)?;
         let longest = if self.job.stdout.is_some() { LONGEST_PRINTED_RANGE } else { u64::MAX };
         // With partitions enough for all workers, only takeovers cut them.
         let lengths: Vec<_> =
@@ -142,9 +152,15 @@ impl Sharing {
         let work = (0..reducers).flat_map(move |partition| {
             let input = input_of(partition);
             let count = counts.get(partition).copied().unwrap_or(input.length().div_ceil(longest) as usize);
-            each_of(self.reduce_work(PartId(partition), input, count, &pacing))
+            each_of(self.reduce_work(
+                PartId(partition),
+                input,
+                count,
+                &pacing,
+                kept.remove_entry(&partition).into_iter().collect(),
+            ))
         });
-        Tasks { phase: Phase::Reduce, count: Some(reducers), may_block, work: Box::new(work) }
+        Ok(Tasks { phase: Phase::Reduce, count: Some(reducers), may_block, work: Box::new(work) })
     }
 
     fn reduce_work(
@@ -153,16 +169,18 @@ impl Sharing {
         mut input: SortedInput,
         count: usize,
         pacing: &Pacing,
+        kept: Found,
     ) -> Result<Vec<Work>> {
         let mut tails = Vec::new();
-        if let Some(cutter) = self.job.group_cutter().filter(|_| count > 1 && self.cutting != Cutting::Never)
+        if let Some(cutter) =
+            self.job.group_cutter().filter(|_| count > 1 && kept.is_empty() && self.cutting != Cutting::Never)
         {
             input = input.exact()?;
             let each = input.length() / count as u64;
             tails = cutter.cut(&mut input, count - 1, each)?;
         }
         let mut whole = Work::new(TaskInput::Partition(part, input), Rank::planned(part.0), Some(part));
-        whole.pacing = pacing.clone();
+        (whole.pacing, whole.kept) = (pacing.clone(), kept);
         Ok(self.ranges(whole, tails.into_iter().map(|tail| TaskInput::Partition(part, tail.input))))
     }
 }

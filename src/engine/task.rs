@@ -2,18 +2,20 @@
 
 use std::fs;
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::blocks::BlockWriter;
 use super::commit::PartSink;
 use super::context::JobContext;
+use super::reuse::Keeper;
 use super::share::{Board, Pacer};
 use super::work::{PartOutput, PartShare, TaskFiles, TaskInput, Work};
 use crate::job::Cutting;
 use crate::messages::error::{Context, Result};
 use crate::messages::events::{Attempt, Event, Phase};
-use crate::stage::{AttemptStats, Holder, StageEnv};
+use crate::resume::Seen;
+use crate::stage::{AttemptStats, Holder, Observation, StageEnv};
 use crate::storage::{create_private, if_present, remove_all};
 use crate::sys::sync::lock;
 
@@ -37,6 +39,9 @@ pub struct Task<'a> {
     work: &'a Mutex<Work>,
     /// Its stages' side files go here. Its other files have this name too, with an ending.
     pub side_folder: PathBuf,
+    /// The side folders of processes that must not share one with those that came later.
+    other_side_folders: Mutex<Vec<PathBuf>>,
+    observation: Option<Observation<'a>>,
     part: Mutex<Option<PartOutput>>,
     has_room: Box<dyn Fn(Holder, usize) -> bool + Sync + 'a>,
     emit: Box<dyn Fn(Event) + Sync + 'a>,
@@ -58,6 +63,8 @@ impl<'a> Task<'a> {
             work,
             stats: Mutex::default(),
             side_folder: job.site.work_dir.join(name),
+            other_side_folders: Mutex::default(),
+            observation: job.keeper.as_ref().map(Keeper::observation),
             part: Mutex::default(),
             has_room: Box::new(move |holder, length| holding.try_hold(holder, length)),
             emit: Box::new(|event| job.events.emit(event)),
@@ -81,6 +88,7 @@ impl<'a> Task<'a> {
         );
         let (own, id) = (Attempt { task: number, ..self.attempt }, &job.events.label.id);
         (env.input, env.has_room) = (input, &*self.has_room);
+        env.observation = self.observation.as_ref();
         env.set_side_folder(&self.side_folder);
         env.export([
             ("mapreduce.task.id", own.task_id(id).as_bytes()),
@@ -167,20 +175,56 @@ impl<'a> Task<'a> {
         self.side_folder.with_extension(SKIPPED_FILE)
     }
 
-    /// Makes the side folder, since many stages take it for granted.
     pub fn begin(&self) -> Result<()> {
+        self.make_side_folder(&self.side_folder)
+    }
+
+    /// Many stages take it for granted.
+    fn make_side_folder(&self, folder: &Path) -> Result<()> {
         if self.job.settings.output.is_none() {
             return Ok(());
         }
-        fs::create_dir_all(&self.side_folder)
-            .context(|| format!("cannot make {}", self.side_folder.display()))
+        fs::create_dir_all(folder).context(|| format!("cannot make {}", folder.display()))
+    }
+
+    fn next_side_folder(&self) -> PathBuf {
+        let mut others = lock(&self.other_side_folders);
+        let folder = self.side_folder.with_extension(format!("side-{}", others.len()));
+        others.push(folder.clone());
+        folder
+    }
+
+    /// For a process that runs beside the task's others.
+    pub fn extra_side_folder(&self) -> Result<PathBuf> {
+        let folder = self.next_side_folder();
+        self.make_side_folder(&folder).map(|()| folder)
+    }
+
+    /// Leaves the side folder empty, so that the next split's mapper cannot replace a file of this one's.
+    pub fn set_side_files_aside(&self) -> Result<()> {
+        let action = || format!("cannot move {}", self.side_folder.display());
+        if if_present(self.side_folder.read_dir())
+            .context(action)?
+            .is_some_and(|mut names| names.next().is_some())
+        {
+            fs::rename(&self.side_folder, self.next_side_folder()).context(action)?;
+            self.begin()?;
+        }
+        Ok(())
+    }
+
+    /// What its processes used, but for those whose work is kept.
+    pub fn seen(&self) -> Option<Seen> {
+        let observation = self.observation.as_ref().filter(|observation| observation.has_processes())?;
+        Some(self.job.keeper.as_ref()?.seen(observation, &self.job.launcher))
     }
 
     /// Removes all that it has written.
     pub fn undo(&self) -> Result<()> {
         *lock(&self.part) = None;
-        for ending in ["", PART_FOLDER, WAITING_FILE, SKIPPED_FILE] {
-            let path = self.side_folder.with_extension(ending);
+        let own = ["", PART_FOLDER, WAITING_FILE, SKIPPED_FILE]
+            .map(|ending| self.side_folder.with_extension(ending));
+        for path in own.into_iter().chain(std::mem::take(&mut *lock(&self.other_side_folders))) {
             if_present(remove_all(&path)).context(|| format!("cannot remove {}", path.display()))?;
         }
         Ok(())
@@ -188,14 +232,15 @@ impl<'a> Task<'a> {
 
     /// What it leaves, now that it has succeeded. An unused side folder is not passed on.
     pub fn files(&self) -> Result<TaskFiles> {
-        let is_unused = match fs::remove_dir(&self.side_folder) {
-            Ok(()) => true,
-            Err(error) => error.kind() == std::io::ErrorKind::NotFound,
+        let is_used = |folder: &PathBuf| {
+            fs::remove_dir(folder).is_err_and(|error| error.kind() != std::io::ErrorKind::NotFound)
         };
+        let side_folders =
+            lock(&self.other_side_folders).clone().into_iter().chain([self.side_folder.clone()]);
         let has_skipped = self.job.settings.job.skip_bad.is_some() && self.skipped_file().try_exists()?;
         Ok(TaskFiles {
             part: self.work().share.clone().zip(lock(&self.part).take()),
-            side_folder: (!is_unused).then(|| self.side_folder.clone().into()),
+            side_folders: side_folders.filter(is_used).map(Into::into).collect(),
             skipped: has_skipped.then(|| self.skipped_file().into()),
         })
     }

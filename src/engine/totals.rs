@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::rank::Rank;
 use super::shuffle::{Run, Sample};
-use super::work::{MapOutput, Rank};
+use super::work::MapOutput;
 
 /// The map phase's output. Tasks end in any order, and their runs are kept in the order of the input.
 #[derive(Default)]

@@ -9,25 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::commit::{Part, PartId, Written};
 use super::plan::Split;
+use super::rank::Rank;
+use super::reuse::Found;
 use super::share::Decoded;
 use super::shuffle::{Run, Sample, SortedInput};
 use crate::job::Settings;
 use crate::messages::events::{Attempt, Phase, TaskReport};
-
-/// A task's place in the order of its phase. The ranges that are cut from a task rank right after it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Rank(Vec<u32>);
-
-impl Rank {
-    pub fn planned(index: usize) -> Self {
-        Self(vec![index as u32])
-    }
-
-    /// Each cut takes the end of what is left, so a later cut's range comes before an earlier one's.
-    fn of_cut(&self, cut: u32) -> Self {
-        Self([&self.0[..], &[u32::MAX - cut]].concat())
-    }
-}
+use crate::resume::Seen;
 
 /// Where a task's records go in a part.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,6 +55,8 @@ pub struct Work {
     pub share: Option<PartShare>,
     #[serde(skip)]
     pub pacing: Pacing,
+    /// What earlier runs have made of its splits or its partition.
+    pub kept: Found,
     cuts: u32,
 }
 
@@ -74,7 +64,7 @@ impl Work {
     /// A whole batch of splits or a whole partition.
     pub fn new(input: TaskInput, rank: Rank, part: Option<PartId>) -> Self {
         let share = part.map(|part| PartShare { part, is_first: true, next: None });
-        Self { input, rank, range: 0, share, pacing: Pacing::default(), cuts: 0 }
+        Self { input, rank, range: 0, share, pacing: Pacing::default(), kept: Found::new(), cuts: 0 }
     }
 
     /// The task for `tail`, which has been taken off the end of this one's input.
@@ -87,7 +77,11 @@ impl Work {
             next: own.next.replace(rank.clone()),
         });
         let pacing = Pacing { ranges_owed: 0, decoded: None, ..self.pacing };
-        Self { input: tail, rank, range, share, pacing, cuts: 0 }
+        Self { input: tail, rank, range, share, pacing, kept: Found::new(), cuts: 0 }
+    }
+
+    pub fn ranks_cut_off(&self) -> Vec<Rank> {
+        (1..=self.cuts).map(|cut| self.rank.of_cut(cut)).collect()
     }
 
     pub fn attempt(&self, earlier: u32) -> Attempt {
@@ -151,7 +145,7 @@ pub enum PartOutput {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct TaskFiles {
     pub part: Option<(PartShare, PartOutput)>,
-    pub side_folder: Option<OsString>,
+    pub side_folders: Vec<OsString>,
     /// The lines that `-skipBad` left out.
     pub skipped: Option<OsString>,
 }
@@ -164,6 +158,8 @@ pub struct TaskOutcome {
     pub took: Duration,
     pub mapped: MapOutput,
     pub files: TaskFiles,
+    /// Under `-resume`: what its combiner and its partitioner used.
+    pub seen: Option<Seen>,
     /// The bytes of a piped stdin that nobody needs any more.
     pub used_stdin: Vec<Range<u64>>,
 }

@@ -1,19 +1,21 @@
 //! A flow whose parameters have been filled in.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::rounds::Loop;
+use super::scratch::scratch_path;
 use crate::job::{Resolved, Settings};
 use crate::messages::counters::Counters;
-use crate::messages::error::Result;
+use crate::messages::error::{Error, Result};
 use crate::runner::Engine;
 use crate::storage::Location;
 
 #[derive(Default)]
 pub struct Flow {
-    /// The flow's file, as an absolute path.
+    /// The flow's file, as an absolute path. Empty for a single job.
     pub path: PathBuf,
     /// Each comes after the jobs that it needs.
     pub jobs: Vec<FlowJob>,
@@ -41,6 +43,20 @@ pub struct FlowJob {
     pub is_declared: bool,
 }
 
+impl Flow {
+    /// A single job as a flow of one, unless it prints its output.
+    pub fn of_job(settings: &Arc<Settings>) -> Option<Self> {
+        let output = settings.output.clone()?;
+        let scratch = scratch_path(output.join(output.canonical().path).uri().as_ref(), &BTreeSet::new());
+        let job = FlowJob::alone(Settings::clone(settings), output);
+        Some(Self { jobs: vec![job], scratch, ..Self::default() })
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        Some(self.path.as_path()).filter(|path| *path != Path::new(""))
+    }
+}
+
 impl FlowJob {
     /// A job that is in no flow's file, and has no name.
     pub fn alone(settings: Settings, output: Location) -> Self {
@@ -63,6 +79,11 @@ impl FlowJob {
             Some(rounds) => rounds.run(engine, settings).await,
             None => engine.run_resolved(settings).await,
         }
+    }
+
+    /// Names the job in `error`, if it has a name.
+    pub fn blame(&self, error: Error) -> Error {
+        if self.name.is_empty() { error } else { error.in_job(&self.name) }
     }
 
     pub fn vary(&mut self, change: impl FnOnce(&mut Resolved)) -> Result<()> {

@@ -15,6 +15,7 @@ use crate::engine::commit::Staging;
 use crate::job::{Settings, list_inputs};
 use crate::messages::counters::Counters;
 use crate::messages::error::{Context, Error, Result, did_you_mean};
+use crate::resume::Reuse;
 use crate::runner::{Engine, blocking};
 use crate::storage::{Location, if_present, remove_all, walk};
 
@@ -49,7 +50,7 @@ impl Loop {
     /// Runs all the rounds of `job`, and returns their counters, added up.
     pub async fn run(&self, engine: &Engine, job: Arc<Settings>) -> Result<Counters> {
         let done =
-            self.go_on(engine, &job, RoundsDone::default(), async |_, _| String::new(), |_| {}).await?;
+            self.go_on(engine, &job, None, RoundsDone::default(), async |_, _| String::new(), |_| {}).await?;
         self.publish(job, done).await
     }
 
@@ -59,7 +60,9 @@ impl Loop {
         &self,
         engine: &Engine,
         job: &Arc<Settings>,
+        reuse: Option<&Arc<Reuse>>,
         mut done: RoundsDone,
+
         digest: impl AsyncFn(String, Arc<Settings>) -> String,
         finished: impl Fn(&RoundsDone),
     ) -> Result<RoundsDone> {
@@ -73,7 +76,7 @@ impl Loop {
             discard(round_folder(&self.folder, number).path())?;
             let round = Arc::new(self.round(number, job)?);
             done.digest = digest(done.digest, round.clone()).await;
-            let ran = engine.run_resolved(round).await;
+            let ran = engine.run_reusing(round, reuse.cloned()).await;
             done.counters = ran.map_err(|error| error.with_hint(format!("this was round {number}")))?;
             done.totals.merge(&done.counters);
             done.count = number;

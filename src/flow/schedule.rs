@@ -1,20 +1,33 @@
 //! Running each job of a flow as soon as those that it needs have finished.
 
+use std::collections::BTreeMap;
+
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use serde::{Deserialize, Serialize};
 
 use super::bound::Flow;
 use super::graph::Graph;
 use crate::messages::counters::Counters;
 use crate::messages::error::{Error, Result};
+use crate::messages::events::Phase;
 use crate::runner::Engine;
+
+/// The figures of a run whose output is still good.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct EarlierRun {
+    pub counters: Counters,
+    /// How many tasks that run a program each phase had.
+    pub tasks: BTreeMap<Phase, usize>,
+}
 
 /// What became of one job.
 #[derive(Clone, Debug)]
 pub enum JobOutcome {
     Done(Counters),
     /// An earlier run's output is still good.
-    Kept,
+    Kept(EarlierRun),
+
     Failed(Error),
     /// It never started, because a job that it needs did not finish or the flow was interrupted.
     Blocked,
@@ -22,7 +35,7 @@ pub enum JobOutcome {
 
 impl JobOutcome {
     pub fn is_success(&self) -> bool {
-        matches!(self, Self::Done(_) | Self::Kept)
+        matches!(self, Self::Done(_) | Self::Kept(_))
     }
 }
 

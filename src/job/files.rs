@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
+use super::chains::Link;
 use super::inputs::Inputs;
 use super::mentions::mentions;
 use super::settings::Settings;
@@ -96,8 +97,13 @@ impl Settings {
 
     /// The part of [`Self::files`] that the stages' commands and variables name. The local ones exist.
     pub fn stage_files(&self) -> Vec<UsedFile> {
+        self.files_of(self.processes())
+    }
+
+    /// The same for some of its stages.
+    pub fn files_of<'a>(&self, links: impl Iterator<Item = &'a Link>) -> Vec<UsedFile> {
         let mut finder = Finder { settings: self, seen: HashSet::new(), files: Vec::new() };
-        for word in self.processes().flat_map(|link| link.command.words()) {
+        for word in links.flat_map(|link| link.command.words()) {
             finder.add_mentioned(word.as_bytes(), FileRole::Argument, Folders::WithSlash);
         }
         for variable in &self.cmdenv {

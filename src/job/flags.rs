@@ -74,7 +74,7 @@ pub struct Job {
     /// The number of partitions; 0 skips the sort [default: 1]
     #[arg(long, value_name = "N", help_heading = STAGES)]
     pub num_reduce_tasks: Option<u32>,
-    /// The stages treat records and groups alone, so share them out; HALF is map or reduce
+    /// Share the stages' work out between workers; HALF is map or reduce
     #[arg(long, value_name = "HALF", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true, help_heading = STAGES)]
     pub parallel: Option<Parallel>,
     /// Sort by these fields, as in 1,2nr, and partition by the first of them

@@ -185,6 +185,15 @@ impl Settings {
         if phase == Phase::Map { &self.map } else { &self.reduce }
     }
 
+    /// All that turns a split or a partition into records.
+    pub fn chains(&self, phase: Phase) -> impl Iterator<Item = &Chain> {
+        self.decoder.iter().filter(move |_| phase == Phase::Map).chain([self.chain(phase)])
+    }
+
+    pub fn has_processes(&self, phase: Phase) -> bool {
+        self.chains(phase).flat_map(Chain::processes).next().is_some()
+    }
+
     pub fn cutting(&self, phase: Phase) -> Cutting {
         match phase {
             Phase::Map => self.map_cutting,

@@ -155,6 +155,8 @@ pub enum Event {
     Warning(String),
     /// How the job could run faster.
     Advice(String),
+    /// What `-resume` reuses, and why the rest runs.
+    Resumed(String),
     /// All tasks have succeeded, and the output is about to appear.
     Committing,
     JobEnded(Result<Counters, Error>),

@@ -16,6 +16,7 @@ use crate::job::{Job, Settings};
 use crate::messages::counters::Counters;
 use crate::messages::error::Result;
 use crate::messages::events::{Emitter, Event, JobLabel, Observer};
+use crate::resume::Reuse;
 use crate::stage::{Bundled, Launcher};
 
 /// Where a job's tasks run.
@@ -94,6 +95,14 @@ impl Engine {
     }
 
     pub(crate) async fn run_resolved(&self, settings: Arc<Settings>) -> Result<Counters> {
+        self.run_reusing(settings, None).await
+    }
+
+    pub(crate) async fn run_reusing(
+        &self,
+        settings: Arc<Settings>,
+        reuse: Option<Arc<Reuse>>,
+    ) -> Result<Counters> {
         let events = Emitter::new(new_label(&settings), self.observer.clone());
         // A task that fails cancels its job, and no other.
         let cancel = self.cancel.child_token();
@@ -103,6 +112,7 @@ impl Engine {
             cancel,
             events: events.clone(),
             bundled: self.bundled.clone(),
+            reuse,
         };
         let ended = self.runner.run(resources, settings).await;
         events.emit(Event::JobEnded(ended.clone()));

@@ -108,12 +108,8 @@ impl Starter<'_> {
             let (job, deliveries) = (self.job.clone(), self.deliveries.clone());
             self.running.spawn_blocking(move || {
                 let outcome = run_task(&job, work, &means);
-                if outcome.is_err() {
-                    // Before the job's own limit lets another task start.
-                    job.cancel.cancel();
-                }
-                let _ = deliveries.send(Delivery { outcome, ticket, worker: Some(worker) });
-                drop(own);
+
+                let _ = deliveries.send(Delivery { outcome, ticket, worker: Some((worker, own)) });
             });
         }
         Ok(())

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::conduit::{Backlog, Conduit};
 use super::hints::stray_operators;
 use super::launcher::Launcher;
+use super::observe::Observation;
 use super::variables::{self, Variables};
 use crate::job::Chain;
 use crate::messages::counters::Counters;
@@ -29,6 +30,13 @@ pub struct AttemptStats {
     pub(super) kept: Vec<PathBuf>,
 }
 
+impl AttemptStats {
+    pub fn add(&mut self, other: Self) {
+        self.counters.merge(&other.counters);
+        other.stages.iter().for_each(|stage| stage.add_to(&mut self.stages));
+    }
+}
+
 /// The buffers that must grow to hold a long record.
 #[derive(Clone, Copy)]
 pub enum Holder {
@@ -43,6 +51,8 @@ pub struct StageEnv<'a> {
     pub input: String,
     /// Says whether a buffer may now hold a record of this length.
     pub has_room: &'a (dyn Fn(Holder, usize) -> bool + Sync),
+    /// Under `-resume`, it gets notes on each process.
+    pub observation: Option<&'a Observation<'a>>,
     pub(super) variables: Variables,
     pub(super) side_folder: Option<PathBuf>,
     pub(super) pipe_size: usize,
@@ -80,6 +90,7 @@ impl<'a> StageEnv<'a> {
             attempt,
             input: String::new(),
             has_room: &|_, _| true,
+            observation: None,
             variables: Variables::new(),
             side_folder: None,
             // The kernel limits the pipe memory of each user, usually to 64 MiB.
@@ -111,6 +122,15 @@ impl<'a> StageEnv<'a> {
     /// The same surroundings for a chain that works on `input` while this one runs.
     pub fn beside(&self, input: String) -> StageEnv<'_> {
         StageEnv { input, emit: self.emit, has_room: &|_, _| true, ..self.quiet(self.stats) }
+    }
+
+    /// The same surroundings for one chain, whose figures and notes are to be known apart.
+    pub fn observed<'o>(
+        &'o self,
+        stats: &'o Mutex<AttemptStats>,
+        observation: &'o Observation<'o>,
+    ) -> StageEnv<'o> {
+        StageEnv { observation: Some(observation), emit: self.emit, keeps: self.keeps, ..self.quiet(stats) }
     }
 
     /// Adds properties to the stages' environment.

@@ -6,11 +6,12 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 use super::hints::{Suspect, hints};
+use super::observe::Observation;
 use super::program::{Bundled, Program};
 use super::variables::{self, Variables};
 use super::workdirs::{Lease, Workdirs};
@@ -19,7 +20,7 @@ use crate::job::is_executable;
 use crate::job::{Link, Properties, Settings};
 use crate::messages::error::{Ending, Error, Result, StageFailure};
 use crate::messages::events::Phase;
-use crate::storage::Stores;
+use crate::storage::{Stores, is_scratch};
 
 /// How much of a script is searched for the variables that it reads.
 const LONGEST_SCRIPT: u64 = 1 << 20;
@@ -99,13 +100,21 @@ impl Launcher {
         link: &Link,
         phase: Phase,
         task: &Variables,
+        observation: Option<&Observation<'_>>,
     ) -> Result<(Command, Option<Lease<'_>>)> {
         let program = self.program(link)?;
         let lease = self.workdirs.as_ref().map(Workdirs::lease).transpose()?;
         let start = &self.settings.paths.dir;
         let folder = lease.as_ref().map_or(start.as_path(), Lease::path);
         let path = folder.join(&program.path);
-        let mut command = Command::new(if program.needs_shell { Path::new("/bin/sh") } else { &path });
+        let executable = if program.needs_shell { Path::new("/bin/sh") } else { &path };
+        let name = program.arg0.as_deref().unwrap_or(executable.as_os_str());
+        let mut command =
+            observation.and_then(|observation| observation.command(executable, name)).unwrap_or_else(|| {
+                let mut command = Command::new(executable);
+                command.arg0(name);
+                command
+            });
         command.args(program.needs_shell.then_some(&path));
         for word in &link.command.args {
             // No link inside the private folder can stand for a file above it.
@@ -113,9 +122,7 @@ impl Launcher {
                 lease.is_some() && word.as_bytes().starts_with(b"../") && start.join(word).is_file();
             command.arg(if is_above { start.join(word).into() } else { word.clone() });
         }
-        if let Some(name) = &program.arg0 {
-            command.arg0(name);
-        }
+
         if lease.is_some() || self.settings.job.dir.is_some() {
             command.current_dir(folder).env("PWD", folder);
             let temporary = std::env::temp_dir();
@@ -127,6 +134,19 @@ impl Launcher {
             self.exported.iter().chain(task).chain(self.overrides.get(&phase).into_iter().flatten());
         command.envs(variables.map(|(name, value)| (name, value)));
         Ok((command, lease))
+    }
+
+    /// Calls `look` with a working folder such as a stage gets.
+    pub fn in_working_folder<T>(&self, look: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        let lease = self.workdirs.as_ref().map(Workdirs::lease).transpose()?;
+        look(lease.as_ref().map_or(&self.settings.paths.dir, Lease::path))
+    }
+
+    /// How a later run will know a path that a stage has used: from the working folder, if that is a private one.
+    /// None for the rest of the scratch space.
+    pub fn lasting_path(&self, path: &Path) -> Option<PathBuf> {
+        let private = self.workdirs.as_ref().and_then(|workdirs| workdirs.name_in_folder(path));
+        private.or_else(|| (!is_scratch(path)).then(|| path.into()))
     }
 
     /// Whether `name` is set by `-cmdenv` or the like, so that its value may be anything of the user's.
@@ -158,7 +178,7 @@ impl Launcher {
         *self.mentions_side_folder.get_or_init(is_mentioned)
     }
 
-    pub(super) fn program(&self, link: &Link) -> Result<&Program> {
+    pub fn program(&self, link: &Link) -> Result<&Program> {
         self.programs
             .get(&link.command.program)
             .ok_or_else(|| Error::Failed(format!("the job has no {}", link.stage)))

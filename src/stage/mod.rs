@@ -10,6 +10,7 @@ mod hints;
 mod keep;
 mod launcher;
 mod leftovers;
+mod observe;
 mod pace;
 mod pipeline;
 mod process;
@@ -25,4 +26,7 @@ pub use chain::Feed;
 pub use conduit::Backlog;
 pub use env::{AttemptStats, Holder, StageEnv};
 pub use launcher::Launcher;
+pub use observe::{
+    Access, FileStamp, OBSERVE, Observation, PathState, Sighting, become_observed, is_fleeting,
+};
 pub use program::{Bundled, Program};

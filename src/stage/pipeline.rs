@@ -134,7 +134,11 @@ impl<'a> Pipeline<'a> {
             if let Some(files) = kept.get(index).filter(|_| index == 0) {
                 append(link, false, tee(files))?;
             }
-            append(link, true, env.launcher.command(link, env.attempt.phase, &env.variables)?)?;
+            append(
+                link,
+                true,
+                env.launcher.command(link, env.attempt.phase, &env.variables, env.observation)?,
+            )?;
             if let Some(files) = kept.get(index + 1) {
                 append(link, false, tee(files))?;
             }

@@ -120,7 +120,7 @@ impl StageEnv<'_> {
     /// An assignment for each `-cmdenv`, and for each other variable that the job's commands or scripts name.
     fn assignments(&self, link: &Link) -> Result<Vec<String>> {
         let (launcher, source) = (self.launcher, self.launcher.source_text());
-        let (command, _) = launcher.command(link, self.attempt.phase, &self.variables)?;
+        let (command, _) = launcher.command(link, self.attempt.phase, &self.variables, None)?;
         let variables: BTreeMap<_, _> =
             command.get_envs().filter_map(|(name, value)| name.to_str().zip(value)).collect();
         let mut assignments = Vec::new();

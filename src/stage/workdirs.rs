@@ -24,6 +24,9 @@ use crate::storage::{OwnedDir, Stores, if_present, remove_all};
 use crate::sys::sync::lock;
 use walkdir::WalkDir;
 
+/// How the names of the folders start.
+const WORK: &str = "work";
+
 enum Content {
     Folder,
     CopyOf(PathBuf),
@@ -36,6 +39,7 @@ pub struct Workdirs {
     idle: Mutex<Vec<Folder>>,
     made: AtomicUsize,
     scratch: OwnedDir,
+    real_scratch: PathBuf,
 }
 
 #[derive(Default)]
@@ -71,11 +75,13 @@ impl Drop for Lease<'_> {
 
 impl Workdirs {
     pub fn new(settings: &Settings, stores: &Stores) -> Result<Self> {
+        let scratch = OwnedDir::scratch()?;
         let mut pool = Self {
             contents: BTreeMap::new(),
             idle: Mutex::default(),
             made: 0.into(),
-            scratch: OwnedDir::scratch()?,
+            real_scratch: scratch.path().canonicalize()?,
+            scratch,
         };
         for shipment in &settings.shipments {
             pool.add_shipment(shipment, settings, stores)?;
@@ -190,18 +196,30 @@ impl Workdirs {
 
     /// Gives a run bit to a program inside an archive. The user's own files are left alone.
     pub fn make_runnable(&self, path: &Path) {
-        if let (Ok(real), Ok(scratch)) = (path.canonicalize(), self.scratch.path().canonicalize())
-            && real.starts_with(scratch)
+        if let Ok(real) = path.canonicalize()
+            && real.starts_with(&self.real_scratch)
             && real.is_file()
         {
             let _ = fs::set_permissions(real, PermissionsExt::from_mode(0o755));
         }
     }
 
+    /// The name that `path` has in every folder, if it lies in one or in an unpacked archive.
+    pub fn name_in_folder(&self, path: &Path) -> Option<PathBuf> {
+        let inside =
+            path.strip_prefix(self.scratch.path()).or_else(|_| path.strip_prefix(&self.real_scratch)).ok()?;
+        let mut parts = inside.components();
+        let top = self.scratch.path().join(parts.next()?);
+        let is_unpacked_there =
+            |(_, content): &(_, &Content)| matches!(content, Content::LinkTo(target) if *target == top);
+        let is_folder = top.file_name()?.to_string_lossy().starts_with(WORK);
+        let start = if is_folder { Path::new("") } else { self.contents.iter().find(is_unpacked_there)?.0 };
+        Some(start.join(parts))
+    }
+
     pub fn lease(&self) -> Result<Lease<'_>> {
         let idle = lock(&self.idle).pop();
-        let mut folder =
-            idle.unwrap_or_else(|| Folder { path: self.fresh_path("work"), ..Folder::default() });
+        let mut folder = idle.unwrap_or_else(|| Folder { path: self.fresh_path(WORK), ..Folder::default() });
         self.restore(&mut folder)
             .context(|| format!("cannot copy the shipped files to {}", folder.path.display()))?;
         Ok(Lease { folder, pool: self })

@@ -133,7 +133,7 @@ impl fmt::Display for Location {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Paths {
     /// Where relative local paths start.
-    #[serde(with = "any_path")]
+    #[serde(with = "super::raw_path")]
     pub dir: PathBuf,
     /// Where paths with no scheme start.
     default: Location,
@@ -208,21 +208,6 @@ impl Paths {
     }
 }
 
-/// serde refuses a `PathBuf` that is not UTF-8.
-pub mod any_path {
-    use std::ffi::OsString;
-    use std::path::{Path, PathBuf};
-
-    use serde::{Deserialize, Serialize};
-
-    pub fn serialize<S: serde::Serializer>(path: &Path, out: S) -> Result<S::Ok, S::Error> {
-        path.as_os_str().serialize(out)
-    }
-
-    pub fn deserialize<'a, D: serde::Deserializer<'a>>(from: D) -> Result<PathBuf, D::Error> {
-        OsString::deserialize(from).map(Into::into)
-    }
-}
 #[cfg(test)]
 mod tests {
     use super::*;

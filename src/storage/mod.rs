@@ -5,6 +5,7 @@ pub mod glob;
 mod kept_streams;
 mod local_file;
 mod location;
+mod raw_path;
 pub mod remote;
 mod scratch;
 mod stdin;
@@ -14,6 +15,7 @@ mod tree;
 pub use address::{Address, Scheme};
 pub use kept_streams::KeptStreams;
 pub use location::{CanonicalLocation, LONGEST_PATH, Location, Paths};
+pub use raw_path::RawPath;
 pub use scratch::{
     Claim, OwnedDir, anonymous_file, create_private, is_scratch, is_staging, private_folder, sweep,
     write_private,

@@ -6,10 +6,12 @@ mod linux;
 #[cfg(not(target_os = "linux"))]
 mod posix;
 pub mod sync;
+mod touch;
 mod unix;
 
 #[cfg(target_os = "linux")]
 pub use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub use posix::*;
+pub use touch::{Touch, Watcher};
 pub use unix::*;

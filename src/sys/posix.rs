@@ -100,3 +100,7 @@ pub fn mount_overlay(_real: &Path, _place: &Path, _changes: &Path, _work: &Path)
 pub fn unmount(_place: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
+
+pub fn trace_self(_watcher: impl super::Watcher) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

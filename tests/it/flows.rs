@@ -73,7 +73,7 @@ fn resume_notices_each_kind_of_change() {
     let job = |name: &str, keys: &str| format!("[jobs.{name}]\noutput = 'out/{name}'\n{keys}\n");
     let jobs = [
         job("a", "input = 'data'\nmapper = ['./log.sh a log', 'awk -f a.awk']"),
-        job("b", "input = '${jobs.a}'\nmapper = \"sh -c 'echo b >> $LOG; cat'\"\nfiles = 'lib'"),
+        job("b", "input = '${jobs.a}'\nmapper = \"sh -c 'echo b >> $LOG; cat - lib/x'\"\nfiles = 'lib'"),
         job("c", "input = 'in'\nmapper = \"sh -c 'echo c >> log; cat'\"\nconf = 'c.xml'\nnumReduceTasks = 1"),
     ];
     sandbox.write("flow.toml", jobs.concat()).script("log.sh", "echo $1 >> $2; cat").write("a.awk", "1\n");
@@ -85,17 +85,20 @@ fn resume_notices_each_kind_of_change() {
         ("touch in a.awk", ""),
         ("cp -p in old; echo 2 > in; touch -r old in", "c"),
         ("echo 2 > data/two", "ab"),
-        ("echo '# new' >> a.awk", "ab"),
-        ("echo '# new' >> log.sh", "ab"),
+        ("echo '# new' >> a.awk", "a"),
+        ("echo '{ print }' >> a.awk", "ab"),
+        ("echo '# new' >> log.sh", "a"),
         ("echo 1 > lib/x", "b"),
         (&format!("echo '{property}' > c.xml"), "c"),
-        ("sed 's/Tasks = 1/Tasks = 2/' flow.toml > new; mv new flow.toml", "c"),
-        ("rm -r out/a", "ab"),
-        ("rm out/c/part-00001", "c"),
+        ("sed 's/Tasks = 1/Tasks = 2/' flow.toml > new; mv new flow.toml", ""),
+        ("rm -r out/a", ""),
+        ("rm out/c/part-00001", ""),
     ] {
         sandbox.run(&format!("{change}; LOG=$PWD/log {RESUME}")).succeeds();
         assert_eq!(sandbox.ran(), rerun, "after: {change}");
     }
+    assert_eq!(sandbox.read("out/a/part-00000"), "1\t\n1\t\n2\t\n2\t\n");
+    assert_eq!(sandbox.names("out/c"), ["_SUCCESS", "part-00000", "part-00001"]);
 }
 
 #[test]
@@ -132,9 +135,9 @@ fn resume_never_replaces_what_the_flow_did_not_make() {
 fn resume_goes_on_after_a_signal() {
     for signal in ["KILL", "TERM"] {
         let sandbox = diamond();
-        sandbox.script("d.sh", "touch started; exec sleep 60");
+        sandbox.script("d.sh", "touch ../started; exec sleep 60");
         let stop = format!(
-            "while [ ! -e started ] || [ ! -e apart ]; do sleep 0.05; done; kill -{signal} $!; wait $!"
+            "while [ ! -e ../started ] || [ ! -e apart ]; do sleep 0.05; done; kill -{signal} $!; wait $!"
         );
         assert_ne!(sandbox.run(&format!("streamrun flow flow.toml -workers 2 & {stop}")).code, Some(0));
         sandbox.script("d.sh", "echo d >> log; cat").run(&format!("rm log; {RESUME}")).succeeds();

@@ -9,13 +9,14 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// A folder may use those before it.
-const LOWEST_FIRST: [&str; 13] = [
+const LOWEST_FIRST: [&str; 14] = [
     "sys",
     "messages",
     "format",
     "storage",
     "job",
     "stage",
+    "resume",
     "engine",
     "runner",
     "flow",

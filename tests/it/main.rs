@@ -16,6 +16,7 @@ mod library;
 mod messages;
 mod model;
 mod parallel;
+mod resume;
 mod safe_defaults;
 mod stand_ins;
 mod stores;

@@ -64,6 +64,8 @@ impl Sandbox {
         command
             .current_dir(self.path(""))
             .env("TMPDIR", self.tmp())
+            .env("XDG_CACHE_HOME", self.0.path().join("cache"))
+            .env("XDG_STATE_HOME", self.0.path().join("state"))
             .env("PATH", path)
             .env_remove("RUST_LOG")
             .stdin(Stdio::null());

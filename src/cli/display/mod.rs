@@ -20,6 +20,7 @@ pub use screen::{fail, print, say, warn};
 use super::lock;
 use super::report::Reporter;
 use crate::job::Settings;
+use crate::messages::show::escaped;
 
 /// A job that ends sooner pays for no thread and no bar.
 const MOMENT: Duration = Duration::from_millis(300);
@@ -119,6 +120,7 @@ impl Observer for Display {
             _ if self.quiet => {}
             Event::Warning(text) => warn(format_args!("{}{text}", progress::job_prefix(job))),
             Event::Advice(text) => lock(&self.advice).push(line("advice", text)),
+            Event::Resumed(text) => say(line("resume", &escaped(text)).as_bytes()),
             Event::Printing => screen::make_way_for_records(),
             _ => {
                 if let Event::TaskFailed { error, will_retry: true, .. } = event {

@@ -12,8 +12,8 @@ use crate::format::output::PartWriter;
 use crate::format::record::RecordSink;
 use crate::messages::error::Result;
 
-/// Values are gathered up to this size, so that keys in any order need one open file and few calls.
-const GATHERED_BYTES: usize = 8 << 20;
+/// Values are gathered, so that keys in any order need one open file and few calls.
+const MOST_GATHERED: usize = 8 << 20;
 const LONGEST_NAME: usize = 200;
 
 pub struct ByKey {
@@ -98,7 +98,7 @@ impl RecordSink for ByKey {
         self.values[number].push(self.bytes.len()..self.bytes.len() + value.len());
         self.bytes.extend_from_slice(value);
         self.size += value.len() + size_of::<Range<usize>>();
-        if self.size >= GATHERED_BYTES {
+        if self.size >= self.files.memory.min(MOST_GATHERED) {
             self.write_gathered()?;
         }
         Ok(())

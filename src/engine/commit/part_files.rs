@@ -54,13 +54,15 @@ pub struct PartFiles {
     pub(super) id: PartId,
     pub(super) folder: PathBuf,
     threads: usize,
+    /// What its writer may hold. Where files are cut depends on it, so it must not depend on the workers.
+    pub(super) memory: usize,
     pub(super) extent: Arc<Mutex<Extent>>,
 }
 
 impl PartFiles {
     /// `folder` is made when there is a file for it. The part is compressed on up to `threads` threads.
-    pub fn new(settings: Arc<Settings>, id: PartId, folder: PathBuf, threads: usize) -> Self {
-        Self { settings, id, folder, threads, extent: Arc::default() }
+    pub fn new(settings: Arc<Settings>, id: PartId, folder: PathBuf, threads: usize, memory: usize) -> Self {
+        Self { settings, id, folder, threads, memory, extent: Arc::default() }
     }
 
     /// The part's name, or that of one of its continuations.

@@ -20,6 +20,7 @@ use split_env::split_env;
 use super::bisect;
 use super::commit::PartSink;
 use super::plan::Split;
+use super::reuse::{Produced, run_or_replay};
 use super::share::Decoded;
 use super::shuffle::{Sample, SortBuffer};
 use super::task::Task;
@@ -74,7 +75,10 @@ impl Mapping<'_> {
         let (task, settings) = (self.task, &self.task.job.settings);
         let first = task.work().splits()[0].clone();
         // The combiner has surroundings of its own, since its input may come from several splits.
-        let combiner_env = split_env(task, &first);
+        let mut combiner_env = split_env(task, &first);
+        if settings.combine.is_some() {
+            combiner_env.set_side_folder(&task.extra_side_folder()?);
+        }
         let maker = RunMaker::new(task, &combiner_env);
         let (runs, sample) = thread::scope(|scope| {
             let mut pending = maker.pending(scope);
@@ -85,6 +89,9 @@ impl Mapping<'_> {
             }
             let mut index = 0;
             while let Some(split) = self.split(index) {
+                if index > 0 {
+                    task.set_side_files_aside()?;
+                }
                 let env = split_env(task, &split);
                 sort_into(task, &env, &mut sorter, |sink| self.map_split(index, &env, sink))?;
                 index += 1;
@@ -95,8 +102,19 @@ impl Mapping<'_> {
         Ok(MapOutput { runs, sample, bare_key: maker.bare_key() })
     }
 
-    /// Runs the mapper on one of the task's splits.
+    /// Gives `sink` the mapper's output for one of the task's splits.
     fn map_split(&mut self, index: usize, env: &StageEnv<'_>, sink: PartSink<'_>) -> Result<u64> {
+        let (task, split) = (self.task, self.task.work().splits()[index].clone());
+        let flaw = (!self.bad.is_empty()).then_some("-skipBad left out some of its lines");
+        match run_or_replay(task, split.id().0, flaw, env, sink, |env, sink| {
+            self.run_mapper(index, env, sink)
+        })? {
+            Produced::Ran(records) => Ok(records),
+            Produced::Replayed(records) => env.progress(split.length()).map(|()| records),
+        }
+    }
+
+    fn run_mapper(&mut self, index: usize, env: &StageEnv<'_>, sink: PartSink<'_>) -> Result<u64> {
         let (task, job, bad) = (self.task, self.task.job, self.bad);
         let split = task.work().splits()[index].clone();
         let mut decoded = task.work().pacing.decoded.take();
@@ -128,8 +146,8 @@ impl Mapping<'_> {
         if split.id().0 == 0 {
             env.warn_of_operators(&job.settings.map);
         }
-        task.count("Map input records", read.records.saturating_sub(bad.len() as u64));
-        task.count("Map output records", records);
+        env.stats().counters.count("Map input records", read.records.saturating_sub(bad.len() as u64));
+        env.stats().counters.count("Map output records", records);
         *self.input_bytes += read.stored_bytes;
         Ok(records)
     }

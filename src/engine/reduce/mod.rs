@@ -10,44 +10,63 @@ use feed::Feeder;
 
 use super::bisect;
 use super::commit::{PartId, PartSink};
+use super::reuse::{Produced, run_or_replay};
 use super::shuffle::{Merger, SortedInput, with_merger};
 use super::task::Task;
 use super::work::TaskInput;
 use crate::format::record::{Discard, RecordSink};
+use crate::messages::counters::FRAMEWORK;
 use crate::messages::error::Result;
 use crate::messages::events::TaskReport;
 use crate::stage::{Holder, StageEnv};
 
 const EMPTY_PARTITION: &str = "this partition has no records, and a reducer must take empty input too";
 
-pub fn run(task: &Task<'_>, part: PartId, mut input: SortedInput, report: &mut TaskReport) -> Result<()> {
-    let (job, chain) = (task.job, &task.job.settings.reduce);
+pub fn run(task: &Task<'_>, part: PartId, input: SortedInput, report: &mut TaskReport) -> Result<()> {
     let (shown, share) = {
         let work = task.work();
-        (work.show(&job.settings), work.share.clone())
+        (work.show(&task.job.settings), work.share.clone())
     };
     let Some(share) = share else { unreachable!("a partition goes to a part") };
     let env = task.stage_env(part.0, shown);
+    let write = |sink: PartSink<'_>| match run_or_replay(task, part.0, None, &env, sink, |env, sink| {
+        run_reducer(task, part, input, env, sink, report)
+    })? {
+        Produced::Ran(records) => Ok(records),
+        Produced::Replayed(records) => {
+            let fed = env.stats().counters.get(FRAMEWORK, "Reduce input records");
+            env.progress(fed.unwrap_or_default() as u64).map(|()| records)
+        }
+    };
+    task.write_part(&share, write).map(drop)
+}
+
+fn run_reducer(
+    task: &Task<'_>,
+    part: PartId,
+    mut input: SortedInput,
+    env: &StageEnv<'_>,
+    sink: PartSink<'_>,
+    report: &mut TaskReport,
+) -> Result<u64> {
+    let chain = &task.job.settings.reduce;
     env.make_room(Holder::Input, input.longest_record())?;
     if task.board().is_some() {
         input = input.exact()?;
     }
-    let mut feeder = Feeder::new(task, part, input.clone(), &env);
-    let write =
-        |merger: &mut Merger| task.write_part(&share, |sink| reduce(task, &env, &mut feeder, merger, sink));
-    let records = merge(task, input, &env, write).map_err(|error| {
-        bisect::by_key(task, &env, chain, error, &mut |sink| feed_again(task, &env, sink))
-    })?;
+    let mut feeder = Feeder::new(task, part, input.clone(), env);
+    let records = merge(task, input, env, |merger| reduce(task, env, &mut feeder, merger, sink))
+        .map_err(|error| bisect::by_key(task, env, chain, error, &mut |sink| feed_again(task, env, sink)))?;
     if part.0 == 0 {
         env.warn_of_operators(chain);
     }
-    let groups = feeder.groups;
-    task.count("Reduce input groups", groups.count);
-    task.count("Reduce input records", groups.records);
-    task.count("Reduce output records", records);
+    let (groups, counters) = (feeder.groups, &mut env.stats().counters);
+    counters.count("Reduce input groups", groups.count);
+    counters.count("Reduce input records", groups.records);
+    counters.count("Reduce output records", records);
     report.input_bytes = groups.bytes;
     report.hottest_keys = groups.hottest();
-    Ok(())
+    Ok(records)
 }
 
 fn merge(

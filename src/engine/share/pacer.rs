@@ -5,19 +5,20 @@ use std::time::{Duration, Instant};
 
 use super::board::Board;
 use super::gauge::Gauge;
-use crate::engine::work::{Pacing, Rank};
+use crate::engine::rank::Rank;
+use crate::engine::work::Pacing;
 use crate::format::record::RecordSink;
 use crate::messages::error::Result;
 use crate::stage::{Backlog, StageEnv};
 
 /// A bite is about this much of the stage's work, in seconds.
 const BITE_TIME: f64 = 0.01;
-/// A stage that gets through so much in that time must never find its pipe empty.
+/// A first process that gets through so much in that time is not held up by a later one.
 const LARGE_BITE: u64 = 32 << 10;
 const SHORTEST_NAP: Duration = Duration::from_micros(40);
 const LONGEST_NAP: Duration = Duration::from_millis(4);
 /// A cut must leave more than two start-ups and this much to share.
-const WORTH_A_CUT: Duration = Duration::from_millis(20);
+const WORTH_A_CUT: Duration = Duration::from_millis(30);
 
 /// The input that a stage has not yet been handed, in bytes of its own kind.
 pub trait Remainder {
@@ -106,18 +107,24 @@ impl<'a> Pacer<'a> {
             if excess == 0 || rest.length() == 0 {
                 return Ok(());
             }
-            let expected = Duration::from_secs_f64(self.gauge.usual_cost().unwrap_or(0.0) * excess as f64);
+            let bytes = excess.max(self.bite / 2);
+            let expected = Duration::from_secs_f64(self.gauge.usual_cost().unwrap_or(0.0) * bytes as f64);
             std::thread::sleep((began.elapsed() / 4).max(expected / 2).clamp(SHORTEST_NAP, LONGEST_NAP));
         }
     }
 
     /// How much more the chain has before it than it should when the next bite comes.
     fn excess(&self, unread: u64, backlog: Backlog) -> u64 {
+        // A stage whose bites are short must never find its pipe empty. Slow records are held back for others.
+        let is_quick = self.gauge.usual_cost().is_some_and(|cost| cost * self.bite as f64 <= 2.0 * BITE_TIME);
         match self.bite {
             _ if !self.is_wary => 0,
-            LARGE_BITE.. => unread.saturating_sub(2 * self.bite),
+            LARGE_BITE.. => unread.saturating_sub(3 * self.bite),
             // A quick first process must not hide a slow one after it.
-            _ => unread.saturating_sub(self.bite / 2).max(backlog.further_on.saturating_sub(self.bite)),
+            bite => {
+                let wanted = if is_quick { 2 * bite } else { bite / 2 };
+                unread.saturating_sub(wanted).max(backlog.further_on.saturating_sub(bite.max(wanted)))
+            }
         }
     }
 

@@ -68,14 +68,12 @@ pub fn sort(entries: &mut [Entry], arena: &[u8], partitioning: Partitioning) -> 
             let end = start
                 + 1
                 + entries[start + 1..range.end].iter().take_while(|&&entry| entry >> 32 == digit).count();
-            if end - start > 1 {
-                if usize::from(digit as u8) > width {
-                    entries[end..].iter().take(LOOKAHEAD).for_each(|&entry| prefetch(&arena[offset(entry)]));
-                    let covered = deepen(&mut entries[start..end], arena, depth);
-                    // The rest of the range waits, so that the group is finished while its records are in cache.
-                    pending.extend([(end..range.end, depth, width), (start..end, covered, WIDTH)]);
-                    break;
-                }
+            if end - start > 1 && usize::from(digit as u8) > width {
+                entries[end..].iter().take(LOOKAHEAD).for_each(|&entry| prefetch(&arena[offset(entry)]));
+                let covered = deepen(&mut entries[start..end], arena, depth);
+                // The rest of the range waits, so that the group is finished while its records are in cache.
+                pending.extend([(end..range.end, depth, width), (start..end, covered, WIDTH)]);
+                break;
             }
             start = end;
         }

@@ -1,197 +1,205 @@
-//! A digest of all that decides a job's result.
+//! All that decides a whole job's result, so that a job that is up to date need not even start.
 
-use std::collections::BTreeMap;
-use std::fs::File;
+use std::collections::BTreeSet;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use blake3::Hasher;
 use serde::{Deserialize, Serialize};
 
 use crate::flow::outputs::OutputIndex;
-use crate::job::{FileRole, Job, Settings, is_script, list_inputs};
-use crate::messages::error::{Error, Result};
-use crate::stage::{Bundled, Program};
-use crate::storage::{Listed, Location, if_present, is_staging};
+use crate::job::{FileRole, Job, Settings};
+use crate::messages::error::Result;
+use crate::resume::{
+    Basis, Checker, HashKey, ReadingBudget, SealedSurroundings, Seen, Surroundings, Use, Workshop,
+    is_in_same_folder, of_stamp, present_inputs,
+};
+use crate::stage::{Bundled, FileStamp, Program, is_fleeting};
+use crate::storage::{Listed, Location};
+use crate::sys::sync::map_on_threads;
 
-/// Larger files, and those past the budget, are known by their size, times and inode.
-const LARGEST_READ: u64 = 4 << 20;
-const READ_BUDGET: u64 = 64 << 20;
-/// What opening a file counts for in the budget.
-const OPENING_COST: u64 = 64 << 10;
-
-/// Random, and known only to the user, so that no guess at a secret can be tried against a record.
-pub type HashKey = [u8; blake3::KEY_LEN];
-
-/// It holds keyed hashes alone, since a variable's value, be it a path, may be a secret.
+/// What a finished job depended on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fingerprint {
-    /// Of the settings, programs, shipped files and inputs, and of the runs of the jobs that it needs.
-    digest: String,
-    /// For each file that commands name: the hash of its path, and of its content.
-    named: BTreeMap<String, String>,
-    #[serde(skip)]
-    named_paths: Vec<PathBuf>,
+    basis: Basis,
+    /// Whether all its local files were read. A run without `-resume` knows large ones by their stamps.
+    is_thorough: bool,
+    uses: BTreeSet<Use>,
+    /// If any stage was not observed.
+    surroundings: Option<SealedSurroundings>,
 }
 
 /// What counts for a job beside its settings.
 #[derive(Clone)]
 pub struct Circumstances {
     pub key: HashKey,
-    pub needed_runs: Vec<u64>,
-    /// What lies in these is left out, since `needed_runs` stands for it.
-    pub outputs: Arc<OutputIndex>,
+    pub workshop: Arc<Workshop>,
+    pub threads: usize,
     pub bundled: Bundled,
+    /// What the jobs that it needs have made.
+    pub needed_results: Vec<u64>,
+    /// Their outputs and its own rounds. What lies there is left out, since it may be gone.
+    pub outputs: Arc<OutputIndex>,
     /// For a loop: its `start` and its `until`.
     pub looping: Option<(Option<Location>, Option<String>)>,
 }
 
-impl Fingerprint {
-    pub fn of(settings: &Settings, circumstances: &Circumstances) -> Result<Self> {
-        let Circumstances { key, needed_runs, outputs, bundled, looping } = circumstances;
-        let job = Job { overwrite: false, bisect: false, keep: None, parallel: None, ..settings.job.clone() };
-        let stores = settings.stores();
-        let is_external = |location: &Location| outputs.holding(&location.canonical()).is_none();
-        let mut digest = Digest::new(key);
-        let properties: Vec<_> = settings.properties.iter().collect();
-        digest.add(&serde_json::to_vec(&(&job, properties, needed_runs, looping)).map_err(io::Error::from)?);
+/// What is known of a job before it runs. It is taken then, so that a change during the run counts as one.
+pub struct Outlook {
+    job: Arc<Settings>,
+    circumstances: Circumstances,
+    basis: Basis,
+    is_thorough: bool,
+    surroundings: OnceLock<Surroundings>,
+}
 
-        for program in programs(settings, bundled).iter().map(Location::local).filter(is_external) {
-            digest.add_local(program.path())?;
-        }
-        let is_wanted = |location: &Location| {
-            let name = location.file_name();
-            name != "__pycache__" && !is_staging(name) && is_external(location)
-        };
-        let start = looping.iter().flat_map(|(start, _)| start);
-        for root in settings.shipments.iter().map(|shipment| &shipment.source).chain(start) {
-            if is_external(root) {
-                stores.walk(root, &is_wanted)?.iter().try_for_each(|file| digest.add_file(file))?;
-            }
-        }
-
-        for list in &job.input {
-            let one = settings.varied(|resolved| resolved.job.input = vec![list.clone()])?;
-            // An output in scratch space is gone once the flow has succeeded. Any other miss fails the job.
-            let files = match list_inputs(&one, &stores) {
-                Err(Error::Refused(_)) => Vec::new(),
-                listed => listed?.files,
-            };
-            // An output is a folder, so one file speaks for its neighbours.
-            let folders =
-                files.chunk_by(|one, other| one.location.path().parent() == other.location.path().parent());
-            let external =
-                folders.filter(|files| files.first().is_some_and(|file| is_external(&file.location)));
-            external.flatten().try_for_each(|file| digest.add_file(file))?;
-        }
-
-        let mut this = Self { digest: digest.finish(), named: BTreeMap::new(), named_paths: Vec::new() };
-        for file in settings.stage_files() {
-            if matches!(file.role, FileRole::Argument | FileRole::Variable)
-                && let Some(path) = file.location.as_local().filter(|_| is_external(&file.location))
-                && let Some(content) = digest_of(path, key)?
-            {
-                this.named.insert(name_of(path, key), content);
-                this.named_paths.push(path.into());
-            }
+impl Outlook {
+    pub fn of(job: Arc<Settings>, circumstances: Circumstances, is_thorough: bool) -> Result<Self> {
+        let basis = circumstances.basis(&job, is_thorough)?;
+        let this = Self { job, circumstances, basis, is_thorough, surroundings: OnceLock::new() };
+        if !this.circumstances.workshop.observes {
+            this.surroundings();
         }
         Ok(this)
     }
 
-    /// Forgets the named files that changed while the job ran, such as its log. A script is never one of those.
-    pub fn without_written_files(mut self, key: &HashKey) -> Self {
-        for path in self.named_paths.iter().filter(|path| !is_script(path)) {
-            let name = name_of(path, key);
-            if digest_of(path, key).is_ok_and(|now| now.as_ref() != self.named.get(&name)) {
-                self.named.remove(&name);
+    fn surroundings(&self) -> &Surroundings {
+        self.surroundings.get_or_init(|| self.circumstances.surroundings(&self.job))
+    }
+
+    /// For a job whose stages used what was `seen`. None if its result cannot be vouched for.
+    pub fn fingerprint(&self, seen: Seen) -> Option<Fingerprint> {
+        let (job, circumstances) = (&*self.job, &self.circumstances);
+        let surroundings = seen.is_partial.then(|| self.surroundings());
+        if seen.flaw.is_some() || surroundings.is_some_and(|all| all.flaw(job).is_some()) {
+            return None;
+        }
+        // The basis has all that a private working folder holds.
+        let counts =
+            |used: &Use| used.path.is_absolute() && circumstances.is_outside(&Location::local(&*used.path));
+        let uses = seen.uses.into_iter().filter(counts);
+        Some(Fingerprint {
+            basis: self.basis.clone(),
+            is_thorough: self.is_thorough,
+            uses: uses.map(|used| used.without_own_files(&circumstances.workshop.project, job)).collect(),
+            surroundings: surroundings.map(|all| all.seal(&circumstances.key)),
+        })
+    }
+}
+
+impl Fingerprint {
+    /// None if running `job` now would give the same result.
+    pub fn change(&self, job: &Settings, circumstances: &Circumstances) -> Option<String> {
+        let of_uses =
+            || Checker::new(&circumstances.workshop.project, job, &job.paths.dir).change(self.uses.iter());
+        let of_surroundings = || {
+            let before = self.surroundings.as_ref()?;
+            circumstances.surroundings(job).change_since(before, &circumstances.key, job)
+        };
+        match circumstances.basis(job, self.is_thorough) {
+            Ok(now) => now.change_since(&self.basis).or_else(of_uses).or_else(of_surroundings),
+            Err(error) => Some(error.to_string()),
+        }
+    }
+
+    pub fn is_observed(&self) -> bool {
+        self.surroundings.is_none()
+    }
+
+    pub fn into_seen(self) -> Seen {
+        Seen { is_partial: !self.is_observed(), uses: self.uses, ..Seen::default() }
+    }
+}
+
+impl Circumstances {
+    fn is_outside(&self, location: &Location) -> bool {
+        self.outputs.is_empty() || self.outputs.holding(&location.canonical()).is_none()
+    }
+
+    fn surroundings(&self, job: &Settings) -> Surroundings {
+        let links: Vec<_> = job.processes().collect();
+        Surroundings::of(&self.workshop.project, job, &links, &|location| self.is_outside(location))
+    }
+
+    fn basis(&self, job: &Settings, is_thorough: bool) -> Result<Basis> {
+        let (key, stores) = (&self.key, job.stores());
+        let mut basis = Basis::of_environment(job, key, &self.workshop.project.ignored_variables);
+        job.properties.iter().for_each(|(name, value)| basis.add_property(name, value, key));
+        let flags = Job { overwrite: false, bisect: false, keep: None, parallel: None, ..job.job.clone() };
+        let flags = serde_json::to_vec(&(flags, &job.paths, &self.looping)).map_err(io::Error::from)?;
+        basis.add("the job's settings", key.hash([flags]));
+        basis.add("streamrun's version", key.hash([env!("CARGO_PKG_VERSION")]));
+        basis.add(
+            "an earlier job's output",
+            key.hash(self.needed_results.iter().map(|result| result.to_le_bytes())),
+        );
+        let find = |word| Program::find(word, &[&job.paths.dir], &self.bundled).ok();
+        let programs: Vec<_> = job.processes().map(|link| find(&link.command.program)).collect();
+        basis.add("a stage's program", key.hash([format!("{programs:?}")]));
+
+        // A private working folder also gets the files that commands name.
+        let named = if job.shipments.is_empty() { Vec::new() } else { named_files(job) };
+        let start = self.looping.iter().flat_map(|(start, _)| start);
+        let is_wanted = |file: &Location| !is_fleeting(file.file_name().as_ref()) && self.is_outside(file);
+        let mut shipped = Vec::new();
+        for root in job.shipments.iter().map(|shipment| &shipment.source).chain(&named).chain(start) {
+            if self.is_outside(root) {
+                shipped.extend(stores.walk(root, &is_wanted)?);
             }
         }
-        self
+        basis.add("a shipped file", self.digest(&shipped, is_thorough)?);
+
+        // An output is a folder, so one file speaks for its neighbours.
+        let inputs = present_inputs(job, &stores, |_| true)?;
+        let outside = inputs.chunk_by(is_in_same_folder).filter(|files| self.is_outside(&files[0].location));
+        let inputs = self.digest(&outside.flatten().cloned().collect::<Vec<_>>(), is_thorough)?;
+        basis.add("the input", if job.job.input.is_empty() { never_the_same() } else { inputs });
+        Ok(basis)
     }
 
-    /// Adds a loop's round to the digest `so_far`. The files that this fingerprint names are judged by it alone.
-    pub fn add_round(&self, so_far: &str, round: &Settings, circumstances: &Circumstances) -> String {
-        // What cannot be known must never seem the same.
-        let Ok(mut round) = Self::of(round, circumstances) else { return fastrand::u128(..).to_string() };
-        for path in &self.named_paths {
-            round.named.remove(&name_of(path, &circumstances.key));
-        }
-        blake3::hash(format!("{so_far} {} {:?}", round.digest, round.named).as_bytes()).to_string()
+    fn digest(&self, files: &[Listed], is_thorough: bool) -> Result<String> {
+        let mut budget = ReadingBudget::new();
+        let are_read: Vec<_> = files.iter().map(|file| is_thorough || budget.allows(file.length)).collect();
+        let digests = map_on_threads(files.len(), if is_thorough { self.threads } else { 1 }, |index| {
+            let file = &files[index];
+            let content = match file.location.as_local() {
+                _ if file.is_stream => never_the_same(),
+                Some(path) => match FileStamp::of(&path.metadata()?) {
+                    stamp if are_read[index] => self.workshop.project.digests.content(path, stamp)?,
+                    stamp => of_stamp(stamp),
+                },
+                None => format!("{} {}", file.length, file.version),
+            };
+            io::Result::Ok(self.key.hash([file.location.uri().as_bytes(), content.as_bytes()]))
+        })?;
+        Ok(self.key.hash(digests))
     }
 
-    pub fn still_holds(&self, now: &Self) -> bool {
-        self.digest == now.digest
-            && self.named.iter().all(|(path, digest)| now.named.get(path) == Some(digest))
-    }
-}
-
-/// The programs that are not shipped. One that cannot be found is among the shipped files, or fails the job.
-fn programs(settings: &Settings, bundled: &Bundled) -> Vec<PathBuf> {
-    let dir = settings.paths.dir.as_path();
-    let found =
-        settings.processes().filter_map(|link| Program::find(&link.command.program, &[dir], bundled).ok());
-    found.map(|program| dir.join(program.path)).collect()
-}
-
-fn name_of(path: &Path, key: &HashKey) -> String {
-    blake3::keyed_hash(key, path.as_os_str().as_bytes()).to_string()
-}
-
-/// None if there is no plain file at `path`.
-fn digest_of(path: &Path, key: &HashKey) -> io::Result<Option<String>> {
-    if !if_present(path.metadata())?.is_some_and(|found| found.is_file()) {
-        return Ok(None);
-    }
-    let mut digest = Digest::new(key);
-    digest.add_local(path)?;
-    Ok(Some(digest.finish()))
-}
-
-struct Digest {
-    hasher: Hasher,
-    unread_budget: u64,
-}
-
-impl Digest {
-    fn new(key: &HashKey) -> Self {
-        Self { hasher: Hasher::new_keyed(key), unread_budget: READ_BUDGET }
-    }
-
-    fn add(&mut self, bytes: &[u8]) {
-        self.hasher.update(&bytes.len().to_le_bytes()).update(bytes);
-    }
-
-    fn add_file(&mut self, file: &Listed) -> io::Result<()> {
-        self.add(file.location.uri().as_bytes());
-        match file.location.as_local() {
-            // Nobody knows what a pipe will give next.
-            _ if file.is_stream => self.add(&fastrand::u64(..).to_le_bytes()),
-            Some(path) => self.add_local(path)?,
-            None => self.add(format!("{} {}", file.length, file.version).as_bytes()),
-        }
-        Ok(())
-    }
-
-    fn add_local(&mut self, path: &Path) -> io::Result<()> {
-        let found = path.metadata()?;
-        let cost = found.len() + OPENING_COST;
-        match (found.len() <= LARGEST_READ && cost <= self.unread_budget).then(|| File::open(path)) {
-            Some(Ok(file)) => {
-                self.unread_budget -= cost;
-                self.add(Hasher::new().update_reader(file)?.finalize().as_bytes());
+    /// Adds a loop's round to the digest `so_far`, with the files that it names and the first round, `job`, does not.
+    pub fn add_round(&self, so_far: &str, round: &Settings, job: &Settings) -> String {
+        let add = || {
+            let (of_first, mut files) = (named_files(job), Vec::new());
+            for file in
+                named_files(round).iter().filter(|file| !of_first.contains(file) && self.is_outside(file))
+            {
+                files.extend(round.stores().stat(file)?);
             }
-            _ => {
-                let times = [found.mtime(), found.mtime_nsec(), found.ctime(), found.ctime_nsec()];
-                self.add(format!("{} {} {times:?}", found.len(), found.ino()).as_bytes());
-            }
-        }
-        Ok(())
+            let basis = self.basis(round, false)?.hash(&self.key);
+            Result::Ok(self.key.hash([so_far, &basis, &self.digest(&files, false)?]))
+        };
+        add().unwrap_or_else(|_: crate::messages::error::Error| never_the_same())
     }
+}
 
-    fn finish(&self) -> String {
-        self.hasher.finalize().to_string()
-    }
+fn named_files(job: &Settings) -> Vec<Location> {
+    let named = job.stage_files().into_iter().filter(|file| file.role != FileRole::Installed);
+    named
+        .map(|file| file.location)
+        .filter(|file| file.as_local().is_some_and(|path| path.is_file()))
+        .collect()
+}
+
+/// Stands for what cannot be known, such as what a pipe will give next.
+fn never_the_same() -> String {
+    fastrand::u128(..).to_string()
 }

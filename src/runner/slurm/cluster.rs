@@ -12,6 +12,7 @@ use crate::engine::plan::InputFile;
 use crate::engine::{Crew, Deliveries, JobContext, TaskInput, Tasks, Work, blocking};
 use crate::job::Resolved;
 use crate::messages::error::{Context, Result};
+use crate::resume::Store;
 use crate::storage::{Location, OwnedDir, create_private, is_scratch};
 
 /// Dropping it removes the work folder.
@@ -66,12 +67,22 @@ impl Cluster {
             maps: job.site.maps,
             input_schema: job.site.input_schema,
             memory: job.budget.memory() as u64,
+            observes: job.keeper.as_ref().map(|keeper| keeper.workshop.observes),
         })?;
-        Ok(Self { submitter: Submitter { slurm, folder, width, batches: 0.into() }, _owned: owned })
+        let shelf = job.keeper.as_ref().and_then(|_| Store::open(&folder.shelf(), Some(u64::MAX)).ok());
+        Ok(Self { submitter: Submitter { slurm, folder, width, batches: 0.into(), shelf }, _owned: owned })
     }
 
     /// Copies into the work folder the inputs that only this host can read.
     fn share_input(&self, job: &JobContext, mut work: Work) -> Result<Work> {
+        if let Some((Ok(store), shelf)) =
+            job.keeper.as_ref().map(|keeper| &keeper.workshop.store).zip(self.submitter.shelf.as_ref())
+        {
+            for blob in work.kept.values().flatten().flat_map(|range| range.blobs()) {
+                // A node runs the task if this is missing.
+                let _ = shelf.copy_from(store, blob);
+            }
+        }
         let TaskInput::Splits(splits) = &mut work.input else { return Ok(work) };
         for piece in splits.iter_mut().flat_map(|split| &mut split.pieces) {
             let private = match &piece.file {

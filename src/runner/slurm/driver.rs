@@ -13,6 +13,7 @@ use super::options::Slurm;
 use crate::engine::{Deliveries, Delivery, JobContext};
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Attempt, Event, Phase};
+use crate::resume::Store;
 
 /// How often a task may be lost before the job fails. Losses are not failed attempts.
 const MOST_LOSSES: u32 = 5;
@@ -45,6 +46,8 @@ struct Batch {
 
 /// What the phases of one job share.
 pub struct Submitter {
+    /// Under `-resume`.
+    pub shelf: Option<Store>,
     pub slurm: Slurm,
     pub folder: Folder,
     /// The most elements in a batch.
@@ -90,7 +93,14 @@ impl<'a> Driver<'a> {
         if ran.is_err() {
             self.wait_for_the_cancelled();
         }
+        self.keep_finished_work();
         ran
+    }
+
+    fn keep_finished_work(&self) {
+        if let Some((ledger, shelf)) = self.job.ledger().zip(self.submitter.shelf.as_ref()) {
+            ledger.collect(shelf);
+        }
     }
 
     /// An element that still ran could make new files in the work folder while that is being removed.
@@ -143,6 +153,7 @@ impl<'a> Driver<'a> {
                 }
             } else if is_due(looked, LOOK_AT_JOURNALS, 100) {
                 (0..self.batches.len()).try_for_each(|batch| self.read_journals(batch))?;
+                self.keep_finished_work();
                 looked = Instant::now();
             }
         }

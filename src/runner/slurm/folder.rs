@@ -47,6 +47,8 @@ pub struct NodePlan {
     pub input_schema: Schema,
     /// The coordinator's, since it decides how much a combiner sees at once.
     pub memory: u64,
+    /// Under `-resume`: whether stages are observed.
+    pub observes: Option<bool>,
 }
 
 /// Where a task's frame is.
@@ -84,6 +86,11 @@ impl Folder {
         create().context(|| {
             format!("cannot make a work folder in {} (choose one with -workDir)", parent.display())
         })
+    }
+
+    /// Where kept work passes between the submitter and the nodes.
+    pub fn shelf(&self) -> PathBuf {
+        self.0.join("shelf")
     }
 
     pub fn plan(&self) -> PathBuf {

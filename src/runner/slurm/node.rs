@@ -17,6 +17,7 @@ use crate::messages::events::{Emitter, Event, JobLabel};
 
 use crate::engine::plan::Reading;
 use crate::engine::{JobContext, Means, Resources, Site, run_task};
+use crate::resume::{Reuse, Workshop};
 use crate::stage::Bundled;
 use crate::sys::sync::join;
 use tokio_util::sync::CancellationToken;
@@ -84,7 +85,10 @@ fn run_share(
         };
         let (budget, events) =
             (Budget::new(Some(1), Some(plan.memory)), Emitter::new(plan.label.clone(), observer));
-        JobContext::new(Resources { budget, cancel: cancel.clone(), events, bundled }, reading, site)
+        let reuse = plan
+            .observes
+            .map(|observes| Reuse::new(Workshop::on_node(&folder.shelf(), observes).into(), false));
+        JobContext::new(Resources { budget, cancel: cancel.clone(), events, bundled, reuse }, reading, site)
     };
     let node = std::env::var("SLURMD_NODENAME").unwrap_or_default();
     let job = prepare().map_err(|error| Error::refused(format!("on the node {node}: {error}")))?;

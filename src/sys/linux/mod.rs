@@ -3,6 +3,7 @@
 mod guard;
 mod memory;
 mod overlay;
+mod trace;
 
 use std::fs::{self, File};
 use std::io;
@@ -19,6 +20,7 @@ use nix::libc;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::unistd::Pid;
 pub use overlay::{enter_mount_namespace, mount_overlay, unmount};
+pub use trace::trace_self;
 
 /// This program, even if its file is replaced while it runs.
 pub fn own_program() -> io::Result<PathBuf> {

@@ -41,7 +41,7 @@ pub fn add_up(flow: &Flow, outcomes: Vec<JobOutcome>) -> Result<Counters, JobFai
                 failure.has_not_started |=
                     matches!(&error, Error::Stage(stage) if matches!(stage.ending, Ending::NotStarted(_)));
             }
-            JobOutcome::Kept | JobOutcome::Blocked => {}
+            JobOutcome::Kept(_) | JobOutcome::Blocked => {}
         }
     }
     failure.map_or(Ok(totals), Err)

@@ -5,7 +5,7 @@ use crate::support::Sandbox;
 #[test]
 fn help_fits_one_screen_in_the_single_dash_spelling() {
     let sandbox = Sandbox::new();
-    for command in ["", "flow", "test", "check", "new", "mappers", "shim", "generate"] {
+    for command in ["", "flow", "test", "check", "clean", "new", "mappers", "shim", "generate"] {
         let help = sandbox.sh(&format!("streamrun {command} -help")).succeeds().stdout;
         assert!(help.lines().count() <= 40 && help.lines().all(|line| line.len() <= 100), "{help}");
         assert!(help.contains(&format!("Usage:   streamrun {command}")) && !help.contains("--"), "{help}");
@@ -58,7 +58,7 @@ fn bash_completes_flags_with_one_dash() {
            echo "${COMPREPLY[@]}""#,
     );
     sandbox.sh("bash complete -map").prints("-mapper -mapdebug\n");
-    sandbox.sh("bash complete flow -resu").prints("-resume\n");
+    sandbox.sh("bash complete flow -resumeD").prints("-resumeDir\n");
     sandbox.sh("bash complete -partNames j").prints("java\n");
     sandbox.sh("bash complete t").prints("test\n");
 }

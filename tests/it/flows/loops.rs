@@ -10,7 +10,7 @@ fn growing(keys: &str) -> Sandbox {
         "[params]\ninput = 't/input'\noutput = 'out'\n[jobs.grow]\nstart = '${{input}}'\ninput = '${{previous}}'\n\
          output = '${{output}}'\nmapper = './round.sh ${{round}}'\n{keys}\n"
     );
-    let round = "echo $1 >> log; [ ! -e fail-$1 ] || exit 1; sed \"s/\\$/$1/\"
+    let round = "echo $1 >> log; [ ! -e ../fail-$1 ] || exit 1; sed \"s/\\$/$1/\"
                  [ $1 = 3 ] || echo reporter:counter:My,left,$((3 - $1)) >&2";
     sandbox.write("flow.toml", flow).write("t/input", "k\t0\n").script("round.sh", round);
     sandbox
@@ -54,12 +54,12 @@ fn resume_goes_on_from_the_last_round_that_still_stands() {
         (&edit("s/repeat = 4/repeat = 1/"), "1"),
         ("echo '# new' >> round.sh", "1234"),
         ("printf 'j\\t0\\n' > t/input", "1234"),
-        ("echo new > extra-2", "1234"),
+        ("echo new > ../extra-2", "1234"),
         ("rm $TMPDIR/streamrun-flow-*/*/round-2/part-00000", "1234"),
     ] {
-        let sandbox = growing("repeat = 4\ncmdenv.EXTRA = 'extra-${round}'");
-        sandbox.run("touch fail-3; streamrun flow").fails(&["round 3"]);
-        sandbox.run(&format!("rm fail-3 log; {change}; {RESUME}")).succeeds();
+        let sandbox = growing("repeat = 4\ncmdenv.EXTRA = '../extra-${round}'");
+        sandbox.run("touch ../fail-3; streamrun flow").fails(&["round 3"]);
+        sandbox.run(&format!("rm ../fail-3 log; {change}; {RESUME}")).succeeds();
         assert_eq!(sandbox.ran(), rounds, "after: {change}");
         let last = rounds.chars().last().unwrap();
         assert!(sandbox.read("out/part-00000").ends_with(&format!("\t{}\n", String::from_iter('0'..=last))));
@@ -70,7 +70,7 @@ fn resume_goes_on_from_the_last_round_that_still_stands() {
 #[test]
 fn a_finished_loop_runs_again_if_it_would_end_elsewhere_and_always_without_resume() {
     let sandbox = growing("repeat = 2\noverwrite = true");
-    sandbox.run("touch fail-2; streamrun flow; rm fail-2 log; streamrun flow").succeeds();
+    sandbox.run("touch ../fail-2; streamrun flow; rm ../fail-2 log; streamrun flow").succeeds();
     assert_eq!(sandbox.ran(), "12");
     sandbox.run(&format!("sed s/'t = 2'/'t = 3'/ flow.toml > new; mv new flow.toml; {RESUME}")).succeeds();
     assert_eq!(sandbox.read("out/part-00000"), "k\t0123\n");

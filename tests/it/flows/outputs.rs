@@ -132,7 +132,7 @@ fn records_hold_nothing_by_which_to_know_a_variable() {
     let sandbox = Sandbox::new();
     let flow = "[jobs.a]\ninput = 'in'\noutput = 'out'\nmapper = 'cat'\ncmdenv.X = 'hush'\n";
     sandbox.write("flow.toml", flow).write("in", "x\n").write("hush", "");
-    let digest = "streamrun flow && ! grep -r hush ../state && grep -rho '\"digest\":\"[0-9a-f]*\"' ../state";
+    let digest = "streamrun flow && ! grep -r hush ../state && grep -rho 'X\":\"[0-9a-f]*\"' ../state";
     let first = sandbox.run(digest).succeeds().stdout;
     sandbox.run(&format!("rm -r out; {digest}")).prints(&first);
     assert_ne!(sandbox.run(&format!("rm -r out ../state; {digest}")).succeeds().stdout, first);

@@ -1,0 +1,59 @@
+//! What decides a result beside the files that stages use, as a hash under each thing's name.
+
+use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
+
+use serde::{Deserialize, Serialize};
+
+use super::key::HashKey;
+use crate::job::Settings;
+
+/// They differ between terminals and logins. A `*` stands for any ending.
+pub const TERMINAL_VARIABLES: &str = "_ ALACRITTY_* COLORFGBG COLORTERM COLUMNS DBUS_SESSION_BUS_ADDRESS DISPLAY \
+    GHOSTTY_* GNOME_TERMINAL_* GPG_TTY INVOCATION_ID ITERM_* JOURNAL_STREAM KITTY_* KONSOLE_* LC_TERMINAL* LINES \
+    LS_COLORS NO_COLOR OLDPWD PS1 PS2 PWD RUST_LOG SECURITYSESSIONID SHLVL SSH_AGENT_PID SSH_AUTH_SOCK SSH_CLIENT \
+    SSH_CONNECTION SSH_TTY STREAMRUN_WORKER STY SYSTEMD_EXEC_PID TERM TERMCAP TERM_* TMUX TMUX_* VSCODE_* VTE_VERSION \
+    WAYLAND_DISPLAY WEZTERM_* WINDOW WINDOWID WSL_INTEROP WT_* XAUTHORITY XDG_SEAT XDG_SESSION_* XDG_VTNR";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Basis(BTreeMap<String, String>);
+
+impl Basis {
+    /// The stages' environment, but for their properties and the variables that are `ignored`.
+    pub fn of_environment(settings: &Settings, key: &HashKey, ignored: &[String]) -> Self {
+        let mut basis = Self::default();
+        let patterns: Vec<_> =
+            TERMINAL_VARIABLES.split(' ').chain(ignored.iter().map(String::as_str)).collect();
+        for (name, value) in std::env::vars_os() {
+            let name = name.to_string_lossy();
+            let matches = |pattern: &&str| {
+                pattern.strip_suffix('*').map_or(*pattern == name, |start| name.starts_with(start))
+            };
+            if !patterns.iter().any(matches) {
+                basis.add(format!("${name}"), key.hash([value.as_bytes()]));
+            }
+        }
+        for variable in settings.cmdenv.iter().filter(|variable| !ignored.contains(&variable.name)) {
+            basis.add(format!("${}", variable.name), key.hash([variable.value.as_bytes()]));
+        }
+        basis
+    }
+
+    pub fn add(&mut self, name: impl Into<String>, hash: String) {
+        self.0.insert(name.into(), hash);
+    }
+
+    pub fn add_property(&mut self, name: &str, value: &[u8], key: &HashKey) {
+        self.add(format!("the property {name}"), key.hash([value]));
+    }
+
+    pub fn hash(&self, key: &HashKey) -> String {
+        key.hash(self.0.iter().flat_map(|(name, hash)| [name, hash]))
+    }
+
+    /// The first thing that is not as it was `before`.
+    pub fn change_since(&self, before: &Self) -> Option<String> {
+        let mut names = self.0.keys().chain(before.0.keys());
+        names.find(|name| self.0.get(*name) != before.0.get(*name)).map(|name| format!("{name} changed"))
+    }
+}

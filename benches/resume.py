@@ -50,10 +50,20 @@ class Project:
         self.streamrun = streamrun
         self.folder = folder
         self.environment = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
-        self.environment |= {"XDG_CACHE_HOME": f"{folder}/kept/cache", "XDG_STATE_HOME": f"{folder}/kept/state"}
+        self.environment |= {
+            "XDG_CACHE_HOME": f"{folder}/kept/cache",
+            "XDG_STATE_HOME": f"{folder}/kept/state",
+        }
 
     def time(self, output: str, flag: str) -> float:
-        job = ["-input", "../in", "-mapper", f"{sys.executable} map.py", "-reducer", f"{sys.executable} reduce.py"]
+        job = [
+            "-input",
+            "../in",
+            "-mapper",
+            f"{sys.executable} map.py",
+            "-reducer",
+            f"{sys.executable} reduce.py",
+        ]
         command = [str(self.streamrun), *job, "-workers", "2", "-quiet", "-output", f"../{output}", flag]
         started = time.perf_counter()
         subprocess.run(command, cwd=self.folder / "code", env=self.environment, check=True)
@@ -62,7 +72,9 @@ class Project:
     def compare(self) -> tuple[float, float]:
         """The seconds of a fresh run and of a resumed one."""
         times = self.time("fresh", "-overwrite"), self.time("resumed", "-resume")
-        if not filecmp.cmp(*(self.folder / name / "part-00000" for name in ("fresh", "resumed")), shallow=False):
+        if not filecmp.cmp(
+            *(self.folder / name / "part-00000" for name in ("fresh", "resumed")), shallow=False
+        ):
             sys.exit("the resumed run gave another result")
         return times
 

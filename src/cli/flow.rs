@@ -135,7 +135,7 @@ fn summarise(flow: &Flow, outcomes: &[JobOutcome], display: &Display, flags: &di
         if flow.scratch.exists() {
             summary += &format!("The outputs in scratch space are kept in {}\n", flow.scratch.display());
         }
-        summary += "Add -resume to run only what is left.\n";
+        summary += "Once that is mended, -resume runs only what is left.\n";
     }
     if !(has_succeeded && quiet) {
         display::say(summary.as_bytes());

@@ -9,7 +9,7 @@ use super::key::HashKey;
 use crate::job::Settings;
 
 /// They differ between terminals and logins. A `*` stands for any ending.
-pub const TERMINAL_VARIABLES: &str = "_ ALACRITTY_* COLORFGBG COLORTERM COLUMNS DBUS_SESSION_BUS_ADDRESS DISPLAY \
+const TERMINAL_VARIABLES: &str = "_ ALACRITTY_* COLORFGBG COLORTERM COLUMNS DBUS_SESSION_BUS_ADDRESS DISPLAY \
     GHOSTTY_* GNOME_TERMINAL_* GPG_TTY INVOCATION_ID ITERM_* JOURNAL_STREAM KITTY_* KONSOLE_* LC_TERMINAL* LINES \
     LS_COLORS NO_COLOR OLDPWD PS1 PS2 PWD RUST_LOG SECURITYSESSIONID SHLVL SSH_AGENT_PID SSH_AUTH_SOCK SSH_CLIENT \
     SSH_CONNECTION SSH_TTY STREAMRUN_WORKER STY SYSTEMD_EXEC_PID TERM TERMCAP TERM_* TMUX TMUX_* VSCODE_* VTE_VERSION \
@@ -22,19 +22,15 @@ impl Basis {
     /// The stages' environment, but for their properties and the variables that are `ignored`.
     pub fn of_environment(settings: &Settings, key: &HashKey, ignored: &[String]) -> Self {
         let mut basis = Self::default();
-        let patterns: Vec<_> =
-            TERMINAL_VARIABLES.split(' ').chain(ignored.iter().map(String::as_str)).collect();
-        for (name, value) in std::env::vars_os() {
-            let name = name.to_string_lossy();
-            let matches = |pattern: &&str| {
-                pattern.strip_suffix('*').map_or(*pattern == name, |start| name.starts_with(start))
-            };
-            if !patterns.iter().any(matches) {
+        let inherited = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
+        let inherited = inherited
+            .filter(|(name, _)| !TERMINAL_VARIABLES.split(' ').any(|pattern| matches(pattern, name)));
+        let given = settings.cmdenv.iter().map(|variable| (variable.name.clone(), variable.value.clone()));
+
+        for (name, value) in inherited.chain(given) {
+            if !ignored.iter().any(|pattern| matches(pattern, &name)) {
                 basis.add(format!("${name}"), key.hash([value.as_bytes()]));
             }
-        }
-        for variable in settings.cmdenv.iter().filter(|variable| !ignored.contains(&variable.name)) {
-            basis.add(format!("${}", variable.name), key.hash([variable.value.as_bytes()]));
         }
         basis
     }
@@ -56,4 +52,8 @@ impl Basis {
         let mut names = self.0.keys().chain(before.0.keys());
         names.find(|name| self.0.get(*name) != before.0.get(*name)).map(|name| format!("{name} changed"))
     }
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
 }

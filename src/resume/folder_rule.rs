@@ -62,7 +62,7 @@ impl Surroundings {
         roots.retain(|root| is_counted(&Location::local(root)));
 
         let mut this = Self::default();
-        let mut found = Vec::new();
+        let (mut found, mut outputs) = (Vec::new(), Vec::new());
         for root in roots.iter().filter(|root| !root.ancestors().skip(1).any(|above| roots.contains(above))) {
             let tree = project.tree(root);
             match &tree.others {
@@ -73,6 +73,7 @@ impl Surroundings {
                 this.flaw = Some(format!("a file in {} changed during the run", root.display()));
             }
             found.extend(tree.read.iter().cloned());
+            outputs.extend(tree.outputs.iter().cloned());
         }
         let all_programs: BTreeSet<_> =
             project.jobs.iter().flat_map(|job| programs(job, job.processes())).collect();
@@ -88,6 +89,12 @@ impl Surroundings {
             this.files.insert(Location::local(file.path), (file.digest, Some(file.stamp)));
         }
 
+        // Another job's output may be this one's table.
+        let tables: Vec<_> = outputs
+            .iter()
+            .filter(|output| is_mentioned(output, &this.scripts))
+            .map(Location::local)
+            .collect();
         let is_folder = |location: &Location| location.as_local().is_some_and(Path::is_dir);
         let named = named
             .iter()
@@ -95,8 +102,10 @@ impl Surroundings {
             .filter(|file| file.as_local().is_some() && !is_folder(file));
         let is_wanted = |file: &Location| !is_fleeting(file.file_name().as_ref()) && is_counted(file);
         let (stores, mut budget) = (job.stores(), ReadingBudget::new());
-        for source in
-            named.chain(job.shipments.iter().map(|shipment| &shipment.source)).filter(|file| is_counted(file))
+        for source in named
+            .chain(job.shipments.iter().map(|shipment| &shipment.source))
+            .chain(&tables)
+            .filter(|file| is_counted(file))
         {
             for file in stores.walk(source, &is_wanted).unwrap_or_default() {
                 let local = file

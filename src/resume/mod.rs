@@ -23,5 +23,5 @@ pub use named::{COUNTING_IF_NAMED, TASK_NUMBER, named_in};
 pub use options::{ResumeOptions, user_folder};
 pub use project::{Project, is_in_same_folder, present_inputs};
 pub use reuse::{Place, Reuse, Workshop};
-pub use store::{Blob, Store, StoreWriter};
+pub use store::{Blob, Store, StoreWriter, unpack};
 pub use used::{Checker, Seen, Use};

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use super::digests::Digests;
-use super::tree::Tree;
+use super::tree::{Sort, Tree};
 use crate::job::{FileRole, Settings, list_inputs};
 use crate::messages::error::{Error, Result};
 use crate::storage::{Listed, Location, Stores};
@@ -54,31 +54,30 @@ impl Project {
         }
     }
 
-    /// Whether the real path `path` is streamrun's own, or any job's finished output.
-    pub fn is_own(&self, path: &Path) -> bool {
-        self.own.iter().any(|own| own == path) || path.join("_SUCCESS").is_file()
+    fn is_own(&self, path: &Path) -> bool {
+        self.own.iter().any(|own| own == path)
     }
 
-    /// Whether a listing that a stage of `job` makes leaves out the real path `path`. Outside the job's own
-    /// folder, another job's output may be just what the stage is looking for.
-    pub fn is_unlisted(&self, path: &Path, job: &Settings) -> bool {
+    /// Whether a listing that a stage of `job` makes leaves out the real path `path`. Other jobs' outputs are left
+    /// out only of the job's own folder, which Python lists for its imports, and only unless it `counts_outputs`.
+    pub fn is_unlisted(&self, path: &Path, job: &Settings, counts_outputs: bool) -> bool {
         let output = job.output.as_ref().and_then(Location::as_local).map(real_path);
         let is_beside_job = path.parent() == Some(&real_path(&job.paths.dir));
         let leads_to_own = || self.own.iter().any(|own| own.starts_with(path));
-        let is_others_output = || path.join("_SUCCESS").is_file();
         output.is_some_and(|output| output == path)
-            || (is_beside_job && (leads_to_own() || is_others_output()))
+            || (is_beside_job && !counts_outputs && (leads_to_own() || is_output(path)))
             || (path.is_file() && self.is_own(path))
     }
 
     /// All that is in the real folder `root`, as it was when it was first asked for.
     pub(super) fn tree(&self, root: &Path) -> Arc<Tree> {
         let exempt = self.exempt.get_or_init(|| self.list_exempt());
-        let is_left_out = |path: &Path, is_dir| match is_dir {
-            true => self.is_own(path),
-            false => exempt.contains(path),
+        let sort = |path: &Path, is_dir| match is_dir {
+            _ if exempt.contains(path) => Sort::LeftOut,
+            true if is_output(path) => Sort::Output,
+            _ => Sort::Counted,
         };
-        let read = || Tree::read(root, &is_left_out, &self.digests).into();
+        let read = || Tree::read(root, &sort, &self.digests).into();
         lock(&self.trees).entry(root.into()).or_insert_with(read).clone()
     }
 
@@ -98,6 +97,10 @@ impl Project {
         }
         files
     }
+}
+
+pub fn is_output(folder: &Path) -> bool {
+    folder.join("_SUCCESS").is_file()
 }
 
 pub fn is_in_same_folder(one: &Listed, other: &Listed) -> bool {

@@ -97,6 +97,13 @@ impl Store {
         (hash.to_hex().as_str() == blob.hash && file.rewind().is_ok()).then_some(file)
     }
 
+    /// Stores all that is in `folder`, with copies for its links.
+    pub fn pack(&self, folder: &Path) -> io::Result<Blob> {
+        let mut archive = tar::Builder::new(self.writer()?);
+        archive.append_dir_all("", folder)?;
+        archive.into_inner()?.finish()
+    }
+
     pub fn copy_from(&self, other: &Self, blob: &Blob) -> io::Result<()> {
         let mut writer = self.writer()?;
         io::copy(&mut File::open(other.dir.join(&blob.hash))?, &mut writer)?;
@@ -126,6 +133,13 @@ impl Store {
             }
         }
     }
+}
+
+/// Undoes [`Store::pack`].
+pub fn unpack(packed: File, folder: &Path) -> io::Result<()> {
+    let mut archive = tar::Archive::new(io::BufReader::new(packed));
+    archive.set_preserve_mtime(false);
+    archive.unpack(folder)
 }
 
 fn item_checksum(name: &str, text: &[u8]) -> blake3::Hash {

@@ -18,7 +18,16 @@ pub struct TreeFile {
     pub digest: String,
 }
 
+#[derive(PartialEq, Eq)]
+pub enum Sort {
+    Counted,
+    LeftOut,
+    /// Another run's output, which is named and not entered.
+    Output,
+}
+
 pub struct Tree {
+    pub outputs: Vec<PathBuf>,
     /// The small files nearest to the root, known by their contents.
     pub read: Vec<TreeFile>,
     /// Stands for the names and stamps of the rest. None if there are too many.
@@ -27,20 +36,20 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// `is_left_out` gets each path, and whether it is a folder.
-    pub fn read(root: &Path, is_left_out: &dyn Fn(&Path, bool) -> bool, digests: &Digests) -> Self {
+    /// `sort` gets each path, and whether it is a folder.
+    pub fn read(root: &Path, sort: &dyn Fn(&Path, bool) -> Sort, digests: &Digests) -> Self {
+        let mut outputs = Vec::new();
         let is_wanted = |entry: &walkdir::DirEntry| {
-            let name = entry.file_name();
-            name != ".git"
-                && !is_fleeting(name.as_ref())
-                && !is_left_out(entry.path(), entry.file_type().is_dir())
+            let (name, sort) = (entry.file_name(), sort(entry.path(), entry.file_type().is_dir()));
+            outputs.extend((sort == Sort::Output).then(|| entry.path().into()));
+            name != ".git" && !is_fleeting(name.as_ref()) && sort == Sort::Counted
         };
         // What we cannot reach, no stage can.
         let entries =
             WalkDir::new(root).min_depth(1).follow_links(true).into_iter().filter_entry(is_wanted).flatten();
         let mut found: Vec<_> =
             entries.map(|entry| (entry.depth(), entry.into_path())).take(MOST_FILES + 1).collect();
-        let mut tree = Self { read: Vec::new(), others: None, last_change: SystemTime::UNIX_EPOCH };
+        let mut tree = Self { outputs, read: Vec::new(), others: None, last_change: SystemTime::UNIX_EPOCH };
         if found.len() > MOST_FILES {
             return tree;
         }

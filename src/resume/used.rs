@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use super::named::{is_of_project, named_in_file};
-use super::project::{Project, real_path};
+use super::project::{Project, is_output, real_path};
 use crate::job::Settings;
 use crate::stage::{Access, FileStamp, Launcher, PathState, Sighting};
 use crate::storage::{Location, RawPath};
@@ -23,6 +23,8 @@ pub struct Use {
     state: PathState<String>,
     /// For a listing: the names that the task itself wrote there.
     written: Vec<RawPath>,
+    /// For a listing: the task used an output in that folder, so it may be looking for others.
+    counts_outputs: bool,
 }
 
 /// What is known of the files that some processes used.
@@ -64,6 +66,16 @@ impl Seen {
                 seen.flaw = Some(format!("a stage changed {}, which it also reads", shown()));
                 continue;
             };
+            if *access == Access::Resolve && lasting.is_relative() {
+                continue;
+            }
+            let has_appeared = || {
+                PathState::of(path, *access) != PathState::Missing
+                    && !written.iter().any(|own| real_path(&**path).starts_with(own))
+            };
+            if *state == PathState::Missing && has_appeared() {
+                seen.flaw = Some(format!("{} appeared while a stage ran", shown()));
+            }
             let digest = |stamp| {
                 if FileStamp::of(&path.metadata()?) != stamp {
                     return Err(io::ErrorKind::InvalidData.into());
@@ -77,14 +89,21 @@ impl Seen {
                 seen.flaw = Some(format!("{} changed while a stage used it", shown()));
                 continue;
             };
-            let mut own_names = Vec::new();
+            let (mut own_names, mut counts_outputs) = (Vec::new(), false);
             if let PathState::Listing(names) = &mut state {
                 let folder = real_path(&**path);
                 let here = written.iter().filter(|file| file.parent() == Some(&folder));
                 own_names = here.filter_map(|file| Some(Path::new(file.file_name()?).into())).collect();
                 names.retain(|name| !own_names.contains(&plain(name)));
+                counts_outputs = sightings.iter().any(|other| is_inside_output(other, path));
             }
-            seen.uses.insert(Use { path: lasting.into(), access: *access, state, written: own_names });
+            seen.uses.insert(Use {
+                path: lasting.into(),
+                access: *access,
+                state,
+                written: own_names,
+                counts_outputs,
+            });
         }
         seen
     }
@@ -98,6 +117,13 @@ impl Seen {
         self.is_partial |= other.is_partial;
         self.flaw = self.flaw.take().or_else(|| other.flaw.clone());
     }
+}
+
+/// Whether `sighting` is of something inside an output that lies in `folder`.
+fn is_inside_output(sighting: &Sighting, folder: &Path) -> bool {
+    let Sighting::Used(path, ..) = sighting else { return false };
+    let mut names = path.strip_prefix(folder).into_iter().flatten();
+    names.next().is_some_and(|output| names.next().is_some() && is_output(&folder.join(output)))
 }
 
 /// A name in a listing, without the mark of its type.
@@ -148,7 +174,8 @@ impl<'a> Checker<'a> {
             (PathState::Listing(then), Some(PathState::Listing(now))) => {
                 let folder = real_path(&path);
                 let counts = |name: &RawPath| {
-                    !used.written.contains(name) && !self.project.is_unlisted(&folder.join(&**name), self.job)
+                    !used.written.contains(name)
+                        && !self.project.is_unlisted(&folder.join(&**name), self.job, used.counts_outputs)
                 };
                 let only_in = |one: &[RawPath], other: &[RawPath]| {
                     one.iter()
@@ -174,7 +201,9 @@ impl Use {
         if let (PathState::Listing(names), true) = (&mut self.state, self.path.is_absolute()) {
             let folder = real_path(&*self.path);
             if folder == real_path(&job.paths.dir) {
-                names.retain(|name| !project.is_unlisted(&folder.join(&*plain(name)), job));
+                names.retain(|name| {
+                    !project.is_unlisted(&folder.join(&*plain(name)), job, self.counts_outputs)
+                });
             }
         }
         self

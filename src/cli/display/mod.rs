@@ -37,7 +37,7 @@ pub struct Flags {
     #[arg(long, value_name = "FILE")]
     pub report: Vec<PathBuf>,
     /// Print only failures and the stages' stderr
-    #[arg(long, conflicts_with = "verbose")]
+    #[arg(long, conflicts_with = "verbose", hide_short_help = true)]
     pub quiet: bool,
     /// Also print each job, phase and task as it starts and ends
     #[arg(long, alias = "debug", hide_short_help = true)]

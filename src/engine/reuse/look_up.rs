@@ -9,7 +9,7 @@ use super::ledger::{Awaited, Ledger};
 use crate::engine::context::JobContext;
 use crate::engine::plan::Split;
 use crate::engine::shuffle::SortedInput;
-use crate::job::Properties;
+use crate::job::{Cutting, Properties};
 use crate::messages::error::Result;
 use crate::messages::events::{Event, Phase};
 use crate::resume::{Basis, COUNTING_IF_NAMED, Checker, HashKey, Project, Seen, Store, TASK_NUMBER, Use};
@@ -26,7 +26,11 @@ const NEVER_COUNTING: [&str; 4] =
 pub fn look_up_splits(job: &JobContext, splits: &[Split]) -> Result<Found> {
     look_up(job, Phase::Map, splits.len(), |project, index| {
         let split = &splits[index];
-        let unknown = format!("{} is new or has changed", split.pieces[0].file.show(&job.settings.paths));
+        let paths = &job.settings.paths;
+        let name = split
+            .only_file()
+            .map_or_else(|| format!("one of {}", split.show(paths)), |file| file.show(paths));
+        let unknown = format!("{name} is new, changed or unfinished");
         Ok(Unit { number: split.id().0, input: inputs::of_split(job, project, split)?, unknown })
     })
 }
@@ -37,7 +41,7 @@ pub fn look_up_partitions(
 ) -> Result<Found> {
     look_up(job, Phase::Reduce, job.settings.reducers, |_, number| {
         let input = format!("{number} {}", inputs::of_partition(job, input_of(number))?);
-        Ok(Unit { number, input: Some(input), unknown: "its input is new or has changed".into() })
+        Ok(Unit { number, input: Some(input), unknown: "its input is new, changed or unfinished".into() })
     })
 }
 
@@ -94,7 +98,8 @@ fn look_up(
                 is_kept: false,
             };
             let found = match (is_forced, store.read(&awaited.name), &why_all) {
-                (true, ..) | (_, None, LastRun::None) => Err(None),
+                (true, ..) => Err(Some("-force or -keep was given".into())),
+                (_, None, LastRun::None) => Err(None),
                 (_, Some(entry), _) => judge.judge(entry, &awaited).map_err(Some),
                 (_, None, LastRun::Differed(change)) => Err(Some(change.clone())),
                 (_, None, LastRun::Same) => Err(Some(unknown)),
@@ -191,6 +196,9 @@ impl Judge<'_> {
         let differs = |(name, hash): &(&String, &String)| now.variables.get(*name) != Some(hash);
         if let Some((name, _)) = entry.variables.iter().find(differs) {
             return Err(format!("${} changed", name.replace('.', "_")));
+        }
+        if entry.ranges.len() > 1 && self.job.settings.cutting(self.phase) == Cutting::Never {
+            return Err("its kept work was done under -parallel".into());
         }
         self.once(&entry.uses, || {
             let uses: BTreeSet<Use> = self.store.read(&entry.uses).ok_or(DROPPED)?;

@@ -1,7 +1,7 @@
 //! Running a chain so that its work can be kept, unless that has been done before.
 
 use std::io::{self, Write};
-use std::path::Path;
+
 use std::sync::Mutex;
 
 use super::kept::{KeptRange, Offer};
@@ -14,7 +14,7 @@ use crate::format::record::RecordSink;
 
 use crate::messages::error::{Error, Result};
 use crate::messages::events::Event;
-use crate::resume::{Blob, Store, StoreWriter};
+use crate::resume::StoreWriter;
 use crate::stage::{AttemptStats, StageEnv};
 use crate::sys::sync::lock;
 
@@ -74,7 +74,11 @@ pub fn run_or_replay(
     let mut seen = keeper.seen(&observation, &job.launcher);
     seen.flaw = seen.flaw.or(flaw.map(Into::into));
     let finish = |stored: StoreWriter<'_>| {
-        Ok(KeptRange { records: stored.finish()?, side_files: pack(store, &task.side_folder)?, counters })
+        Ok(KeptRange {
+            records: stored.finish()?,
+            side_files: task.has_side_files()?.then(|| store.pack(&task.side_folder)).transpose()?,
+            counters,
+        })
     };
     let range = stored.and_then(finish).map_err(|error| error.to_string());
     let (rank, is_first, cut_off) = {
@@ -92,15 +96,6 @@ fn add(stored: &mut io::Result<StoreWriter<'_>>, parts: [&[u8]; 3]) {
     {
         *stored = Err(error);
     }
-}
-
-fn pack(store: &Store, folder: &Path) -> io::Result<Option<Blob>> {
-    if !folder.read_dir().is_ok_and(|mut names| names.next().is_some()) {
-        return Ok(None);
-    }
-    let mut archive = tar::Builder::new(store.writer()?);
-    archive.append_dir_all("", folder)?;
-    archive.into_inner()?.finish().map(Some)
 }
 
 /// Passes records on, and packs them into blocks too.

@@ -9,7 +9,7 @@ use crate::engine::commit::PartSink;
 use crate::engine::plan::ALL_RECORDS;
 use crate::engine::task::Task;
 use crate::messages::error::{Context, Result};
-use crate::resume::Store;
+use crate::resume::{Store, unpack};
 use crate::stage::StageEnv;
 
 /// A range whose files are open, and have been found sound.
@@ -45,9 +45,7 @@ pub fn replay(
             env.progress(0)?;
         }
         if let Some(side_files) = side_files {
-            let mut archive = tar::Archive::new(BufReader::new(side_files));
-            archive.set_preserve_mtime(false);
-            archive.unpack(&task.side_folder).context(action)?;
+            unpack(side_files, &task.side_folder).context(action)?;
             task.set_side_files_aside()?;
         }
         env.stats().counters.merge(&range.counters);

@@ -14,8 +14,8 @@ use crate::resume::{
     Basis, Checker, HashKey, ReadingBudget, SealedSurroundings, Seen, Surroundings, Use, Workshop,
     is_in_same_folder, of_stamp, present_inputs,
 };
-use crate::stage::{Bundled, FileStamp, Program, is_fleeting};
-use crate::storage::{Listed, Location};
+use crate::stage::{Bundled, FileStamp, Program};
+use crate::storage::{Listed, Location, is_staging, walk};
 use crate::sys::sync::map_on_threads;
 
 /// What a finished job depended on.
@@ -125,7 +125,7 @@ impl Circumstances {
         let (key, stores) = (&self.key, job.stores());
         let mut basis = Basis::of_environment(job, key, &self.workshop.project.ignored_variables);
         job.properties.iter().for_each(|(name, value)| basis.add_property(name, value, key));
-        let flags = Job { overwrite: false, bisect: false, keep: None, parallel: None, ..job.job.clone() };
+        let flags = Job { overwrite: false, bisect: false, keep: None, ..job.job.clone() };
         let flags = serde_json::to_vec(&(flags, &job.paths, &self.looping)).map_err(io::Error::from)?;
         basis.add("the job's settings", key.hash([flags]));
         basis.add("streamrun's version", key.hash([env!("CARGO_PKG_VERSION")]));
@@ -140,14 +140,32 @@ impl Circumstances {
         // A private working folder also gets the files that commands name.
         let named = if job.shipments.is_empty() { Vec::new() } else { named_files(job) };
         let start = self.looping.iter().flat_map(|(start, _)| start);
-        let is_wanted = |file: &Location| !is_fleeting(file.file_name().as_ref()) && self.is_outside(file);
-        let mut shipped = Vec::new();
+        let is_wanted = |file: &Location| {
+            file.file_name() != "__pycache__" && !is_staging(file.file_name()) && self.is_outside(file)
+        };
+        let (mut shipped, mut folders) = (Vec::new(), BTreeSet::new());
         for root in job.shipments.iter().map(|shipment| &shipment.source).chain(&named).chain(start) {
             if self.is_outside(root) {
                 shipped.extend(stores.walk(root, &is_wanted)?);
+                let below = root
+                    .as_local()
+                    .into_iter()
+                    .flat_map(walk)
+                    .flatten()
+                    .filter(|entry| entry.file_type().is_dir());
+                folders.extend(
+                    below
+                        .map(|entry| Location::local(entry.path()))
+                        .filter(is_wanted)
+                        .map(|folder| folder.uri()),
+                );
             }
         }
-        basis.add("a shipped file", self.digest(&shipped, is_thorough)?);
+        basis.add(
+            if self.looping.is_some() { "the start or a shipped file" } else { "a shipped file" },
+            self.digest(&shipped, is_thorough)?,
+        );
+        basis.add("a shipped folder", key.hash(folders.iter().map(|folder| folder.as_bytes())));
 
         // An output is a folder, so one file speaks for its neighbours.
         let inputs = present_inputs(job, &stores, |_| true)?;

@@ -17,7 +17,7 @@ use fingerprint::{Circumstances, Outlook};
 use records::{
     OutputListing, OutputRecord, RecordFolder, is_usual, list_output, state_folder, warn_if_unrecorded,
 };
-use run::{CommitRecorder, RecordedRun, say};
+use run::{CommitRecorder, RecordedRun, content, say};
 
 use super::bound::{Flow, FlowJob};
 use super::graph::Graph;
@@ -30,7 +30,7 @@ use crate::engine::commit::Staging;
 use crate::job::{Inputs, Settings};
 use crate::messages::counters::Counters;
 use crate::messages::error::{Context, Error, Result, did_you_mean};
-use crate::resume::{HashKey, Place, ResumeOptions, Reuse, Workshop};
+use crate::resume::{HashKey, Place, ResumeOptions, Reuse, Workshop, unpack};
 use crate::runner::{Engine, Runner, blocking};
 use crate::storage::Location;
 
@@ -151,9 +151,19 @@ impl<'a> Resumable<'a> {
                 ..JobState::default()
             });
         }
-        let Some(record) = record? else { return Ok(JobState::default()) };
+        let Some(mut record) = record? else { return Ok(JobState::default()) };
         let found = list_output(&job.output, &job.settings.stores())
             .context(|| format!("cannot list {}", job.output))?;
+        let is_only_touched = |files: &&OutputListing| {
+            **files != record.files
+                && files.keys().eq(record.files.keys())
+                && record
+                    .content
+                    .is_some_and(|then| content(&job.output, files, &self.workshop) == Some(then))
+        };
+        if let Some(files) = found.as_ref().filter(is_only_touched) {
+            record.files = files.clone();
+        }
         let is_intact = found.as_ref().map_or(!job.is_declared, |files| *files == record.files);
         let stranger = found
             .as_ref()
@@ -192,13 +202,17 @@ impl<'a> Resumable<'a> {
         self.workshop.project.note_on_folder_rule().into_iter().for_each(|note| say(engine, job, note));
     }
 
-    /// If a job may run, so may its dependents, and those of its needs whose scratch output is gone.
+    /// If a job may run, so may its dependents, and those of its needs whose scratch output is lost.
     fn spread_reruns(&mut self) {
         let graph = Graph::new(&self.flow.jobs);
         let mut pending: Vec<_> = (0..self.states.len()).filter(|job| !self.keeps(*job)).collect();
         while let Some(job) = pending.pop() {
             let mut affected = graph.dependents[job].clone();
-            affected.extend(graph.needs[job].iter().filter(|need| self.states[**need].is_gone));
+            for need in &graph.needs[job] {
+                if self.states[*need].is_gone && self.restore(*need).is_none() {
+                    affected.push(*need);
+                }
+            }
             for other in affected {
                 if self.keeps(other) {
                     self.states[other].is_kept = false;
@@ -206,6 +220,15 @@ impl<'a> Resumable<'a> {
                 }
             }
         }
+    }
+
+    /// Takes a scratch output back out of the store.
+    fn restore(&mut self, index: usize) -> Option<()> {
+        let (state, folder) = (&mut self.states[index], self.flow.jobs[index].output.path());
+        let (copy, store) = (state.finished.as_ref()?.copy.as_ref()?, self.workshop.store.as_ref().ok()?);
+        unpack(store.open_blob(copy)?, folder).inspect_err(|_| drop(discard(folder))).ok()?;
+        state.is_gone = false;
+        Some(())
     }
 
     fn check_outputs(&self) -> Result<()> {
@@ -312,6 +335,11 @@ impl<'a> Resumable<'a> {
 
     async fn run_job(&self, index: usize, engine: &Engine) -> Result<Counters> {
         let (entry, job, state) = (&self.flow.jobs[index], self.job(index)?, &self.states[index]);
+        let before = state.finished.as_ref().and_then(|last| {
+            last.content
+                .or_else(|| content(&entry.output, &last.files, &self.workshop))
+                .zip(Some(last.result))
+        });
         self.forget(index)?;
         let keeps_tasks = self.resume && !matches!(engine.runner, Runner::Yarn(_));
         if self.resume && !keeps_tasks {
@@ -322,6 +350,8 @@ impl<'a> Resumable<'a> {
         let run = RecordedRun {
             outlook: blocking(move || Outlook::of(owned, own_circumstances, is_thorough)).await.ok(),
             job: job.clone(),
+            is_scratch: !entry.is_declared,
+
             circumstances,
             reuse: keeps_tasks.then(|| Reuse::new(self.workshop.clone(), state.is_forced)),
             commits: CommitRecorder {
@@ -345,9 +375,8 @@ impl<'a> Resumable<'a> {
         };
         let counters = ran.inspect_err(|_| warn_if_unrecorded(self.forget(index)))?;
 
-        let is_compared = self.resume && self.flow.jobs.iter().any(|other| other.needs.contains(&index));
         let totals = counters.clone();
-        let recorded = blocking(move || run.record_success(totals, done, is_compared)).await;
+        let recorded = blocking(move || run.record_success(totals, done, before)).await;
         state.result.set(recorded.clone().unwrap_or_else(|_| fastrand::u64(..)));
         warn_if_unrecorded(recorded.map(drop));
         Ok(counters)

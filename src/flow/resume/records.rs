@@ -17,7 +17,7 @@ use crate::flow::rounds::RoundsDone;
 use crate::flow::schedule::EarlierRun;
 use crate::job::PartNames;
 use crate::messages::error::{Context, Error, Result};
-use crate::resume::{HashKey, user_folder};
+use crate::resume::{Blob, HashKey, user_folder};
 use crate::storage::{Listed, Location, Stores, if_present, private_folder};
 
 const FORMAT_VERSION: u32 = 2;
@@ -42,6 +42,10 @@ pub fn list_output(output: &Location, stores: &Stores) -> io::Result<Option<Outp
 pub struct OutputRecord {
     /// Stands for what the output holds, so that dependents can tell whether they have read it.
     pub result: u64,
+    /// The hash of its files' names and contents, if they have been read.
+    pub content: Option<u64>,
+    /// The whole of a scratch output, in the store.
+    pub copy: Option<Blob>,
     /// None until the job has finished.
     pub fingerprint: Option<Fingerprint>,
     /// The files that the job put there.

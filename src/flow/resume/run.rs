@@ -1,6 +1,5 @@
 //! One run of a job, and what is recorded of it.
 
-use std::io;
 use std::sync::Arc;
 
 use super::fingerprint::{Circumstances, Fingerprint, Outlook};
@@ -11,7 +10,7 @@ use crate::job::Settings;
 use crate::messages::counters::Counters;
 use crate::messages::error::Result;
 use crate::messages::events::{Event, JobLabel, Observer};
-use crate::resume::{Reuse, Seen};
+use crate::resume::{Reuse, Seen, Workshop};
 use crate::runner::Engine;
 use crate::stage::FileStamp;
 use crate::storage::Location;
@@ -25,6 +24,8 @@ pub struct RecordedRun {
     /// None if it could not be taken, and then the job fails or runs again.
     pub outlook: Option<Outlook>,
     pub commits: CommitRecorder,
+    /// Its output is removed once the flow has succeeded.
+    pub is_scratch: bool,
 }
 
 impl RecordedRun {
@@ -40,31 +41,41 @@ impl RecordedRun {
             .fingerprint(self.reuse.as_ref().map_or_else(unobserved, |reuse| lock(&reuse.seen).clone()))
     }
 
-    /// Records that it has succeeded, and returns what stands for its output. That is its content only if
-    /// `is_compared`, since reading it all takes time.
-    pub fn record_success(&self, counters: Counters, rounds: RoundsDone, is_compared: bool) -> Result<u64> {
-        let CommitRecorder { records, output, .. } = &self.commits;
+    /// Records that it has succeeded, and returns what stands for its output. `before` are the content and the
+    /// result of its last run.
+    pub fn record_success(
+        &self,
+        counters: Counters,
+        rounds: RoundsDone,
+        before: Option<(u64, u64)>,
+    ) -> Result<u64> {
+        let (CommitRecorder { records, output, .. }, workshop) =
+            (&self.commits, &self.circumstances.workshop);
         let files = list_output(output, &self.job.stores())?.unwrap_or_default();
-        let content = is_compared.then(|| self.content(output, &files).ok()).flatten();
-        let result = content.unwrap_or_else(|| fastrand::u64(..));
+        // Reading it all takes time, which only `-resume` may ask for.
+        let content = self.reuse.as_ref().and_then(|_| content(output, &files, workshop));
+        let same_as_before =
+            before.filter(|(earlier, _)| Some(*earlier) == content).map(|(_, result)| result);
+        let result = same_as_before.or(content).unwrap_or_else(|| fastrand::u64(..));
+        let store = workshop.store.as_ref().ok().filter(|_| self.is_scratch);
+        let copy = store.and_then(|store| store.pack(output.path()).ok());
         let tasks = self.reuse.as_ref().map(|reuse| lock(&reuse.tasks).clone()).unwrap_or_default();
         let (fingerprint, run) = (self.fingerprint(), EarlierRun { counters, tasks });
-        records.write(
-            output,
-            Some(&OutputRecord { result, fingerprint, files, was_committing: false, rounds, run }),
-        )?;
-        Ok(result)
+        let record =
+            OutputRecord { result, content, copy, fingerprint, files, was_committing: false, rounds, run };
+        records.write(output, Some(&record)).map(|()| result)
     }
+}
 
-    fn content(&self, output: &Location, files: &OutputListing) -> io::Result<u64> {
-        let folder = output.as_local().ok_or(io::ErrorKind::Unsupported)?;
-        let mut parts = Vec::new();
-        for name in files.keys() {
-            let (path, digests) = (folder.join(name), &self.circumstances.workshop.project.digests);
-            parts.extend([name.clone(), digests.content(&path, FileStamp::of(&path.metadata()?))?]);
-        }
-        u64::from_str_radix(&self.circumstances.key.hash(parts)[..16], 16).map_err(io::Error::other)
+/// The hash of the names and contents of a local output's `files`.
+pub fn content(output: &Location, files: &OutputListing, workshop: &Workshop) -> Option<u64> {
+    let (folder, mut hasher) = (output.as_local()?, blake3::Hasher::new());
+    for name in files.keys() {
+        let path = folder.join(name);
+        let digest = workshop.project.digests.content(&path, FileStamp::of(&path.metadata().ok()?)).ok()?;
+        hasher.update(format!("{name}\0{digest}").as_bytes());
     }
+    hasher.finalize().as_bytes().first_chunk().map(|bytes| u64::from_le_bytes(*bytes))
 }
 
 /// Tells the user what `-resume` makes of a job that has not started.

@@ -16,6 +16,8 @@ pub enum Access {
     /// A link at the path's end is not followed.
     NoFollow,
     List,
+    /// Only where it leads counts, which stands as a link.
+    Resolve,
 }
 
 /// Any change to a file changes this, unless it comes within a tick of the one before.
@@ -69,6 +71,7 @@ impl PathState<FileStamp> {
         let look = || {
             let found = if access == Access::NoFollow { path.symlink_metadata()? } else { path.metadata()? };
             Ok(match found {
+                _ if access == Access::Resolve => Self::Link(path.canonicalize()?.into()),
                 _ if found.is_file() => Self::File(FileStamp::of(&found)),
                 _ if found.is_symlink() => Self::Link(path.read_link()?.into()),
                 _ if found.is_dir() && access == Access::List => Self::Listing(list(path)?),

@@ -56,6 +56,13 @@ impl NoteTaker {
 
     fn read(&mut self, path: &Path, access: Access) {
         let state = PathState::of(path, access);
+        // What it goes on to use from inside a folder is known to us by the folder's real path.
+        if state == PathState::Folder
+            && path.canonicalize().is_ok_and(|real| real != path)
+            && self.made_root(path).is_none()
+        {
+            self.note(&Sighting::Used(path.into(), Access::Resolve, PathState::of(path, Access::Resolve)));
+        }
         if self.own.is_empty() && self.appended.is_empty() {
             return self.note(&Sighting::Used(path.into(), access, state));
         }

@@ -18,6 +18,12 @@ fn each_kind_of_use_is_a_reason_to_run() {
         ("[ -x $OUTSIDE/tool ] && echo runs; true", ": > tool", "chmod +x tool", "tool changed"),
         ("ls $OUTSIDE", ": > a", ": > b", "b is new"),
         ("cd $OUTSIDE; cat link", "echo 1 > a; echo 2 > b; ln -s a link", "ln -sf b link", "link changed"),
+        (
+            "cd $OUTSIDE/now; cat t",
+            "mkdir a b; echo 1 > a/t; echo 2 > b/t; ln -s a now",
+            "ln -sfn b now",
+            "now changed",
+        ),
         ("readlink $OUTSIDE/link", "ln -s a link", "ln -sf b link", "link changed"),
         (
             "d=$(mktemp -d); ln -s $OUTSIDE $d/l; cat $d/l/t; rm -r $d",
@@ -128,4 +134,36 @@ fn a_stage_that_cannot_be_traced_falls_under_the_folder_rule() {
     let (started, ran) = project.file("table", "2\n").starts(nested);
     ran.succeeds().says(&["not observed", "table changed"]);
     assert_eq!((started.as_str(), project.read("project/out/part-00000").as_str()), ("map", "x\t\n2\t\n"));
+}
+
+#[test]
+fn other_jobs_outputs_count_for_a_stage_that_reads_them() {
+    let make = |name| format!("echo {name}$$ | streamrun -output {name} -overwrite -mapper cat");
+    let listing = project("cat day*/part*");
+    listing.edit(&make("day1"));
+    listing.resume_starts(JOB, "map");
+    listing.edit(&make("day2"));
+    listing.resume_starts(JOB, "map");
+
+    let (naming, job) = (project("cat table/part*"), format!("{JOB} -resumeWatch folders"));
+    for (output, starts) in [("table", "map"), ("other", ""), ("table", "map")] {
+        naming.edit(&make(output));
+        naming.resume_starts(&job, starts);
+    }
+}
+
+#[test]
+fn a_new_folder_among_the_shipped_ones_counts() {
+    let (project, job) = (project("ls lib"), format!("{JOB} -files lib"));
+    project.file("lib/a", "").resume_starts(&job, "map");
+    project.edit("mkdir lib/new");
+    project.resume_starts(&job, "map");
+}
+
+#[test]
+fn a_file_that_appears_while_a_stage_looks_for_it_is_noticed() {
+    let project = project("[ -e conf ]; echo > $OUTSIDE/looked; read go < $OUTSIDE/go; cat conf");
+    project.edit("mkfifo $OUTSIDE/looked $OUTSIDE/go");
+    let appear = "read looked < $OUTSIDE/looked; echo 1 > conf; echo > $OUTSIDE/go; wait";
+    project.run(&format!("streamrun {JOB} -output out -resume & {appear}")).says(&["conf appeared"]);
 }

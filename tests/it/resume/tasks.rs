@@ -25,6 +25,8 @@ fn only_what_an_edit_touches_runs() {
     project.edit("touch in/a map.sh");
     project.resume_starts(JOB, "").says(&["map: 2 of 2 tasks reused", "out is up to date"]);
     assert_eq!(stamps(), before);
+    project.edit("touch out/*");
+    project.resume_starts(JOB, "");
     project.edit("seq 7 > in/b");
     project.resume_starts(JOB, "b reduce").says(&["map: 2 of 3 tasks reused; in/b is new"]);
     project.edit("sed -i 's/ -c//' reduce.sh");
@@ -141,7 +143,7 @@ fn a_flow_stops_at_an_output_that_came_out_the_same() {
     ["first", "second", "third"].iter().for_each(|name| _ = script(name, "cat"));
     project.file(
         "flow.toml",
-        "[jobs.a]\ninput = 'in/a'\nmapper = 'sh first.sh'\n[jobs.b]\ninput = '${jobs.a}'\nmapper = 'sh second.sh'\n\
+        "[jobs.a]\ninput = 'in/a'\nmapper = 'cat'\ncombiner = 'sh first.sh'\nreducer = 'cat'\n[jobs.b]\ninput = '${jobs.a}'\nmapper = 'sh second.sh'\n\
          [jobs.c]\ninput = '${jobs.b}'\nmapper = 'sh third.sh'\noutput = 'out'\n",
     );
     let starts = |flags| {
@@ -157,4 +159,11 @@ fn a_flow_stops_at_an_output_that_came_out_the_same() {
     assert_eq!(starts("-force b"), "second third");
     assert_eq!(starts("-overwrite"), "first second third");
     project.run("streamrun flow -force d").fails(&["no job d"]);
+}
+
+#[test]
+fn work_that_was_cut_does_not_serve_a_run_without_parallel() {
+    let (project, job) = (project(), "-input in/a -workers 2 -mapper 'wc -l'");
+    project.edit(&format!("streamrun {job} -parallel map -output out -resume"));
+    project.resume(job).1.says(&["under -parallel"]);
 }

@@ -130,3 +130,11 @@ fn a_mount_point_is_refused_before_the_work_and_noexec_is_named() {
         .sh(&format!("unshare -m sh -c 'mount -t tmpfs -o noexec none $TMPDIR && {shipped}'"))
         .fails(&["noexec", "TMPDIR"]);
 }
+
+#[test]
+fn small_splits_that_share_a_task_keep_their_side_files_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("mkdir in; for n in $(seq 10 49); do echo $n > in/$n; done").succeeds();
+    sandbox.script("map", &format!("{SIDE}; read n; [ $n -gt 11 ] || echo $n > $side/errors"));
+    sandbox.sh("streamrun -input in -output out -mapper ./map -reducer cat -workers 1").fails(&["errors"]);
+}

@@ -44,7 +44,7 @@ pub fn read_in_splits(
 ) -> io::Result<Records> {
     let (named, mut records) = (NamedSource::new(file, codec.map_or("", Codec::suffix)), Records::new());
     for range in reader.splits(named, file.len() as u64, size)? {
-        reader.read_split(named, range, &mut records)?;
+        reader.read(named, range, &mut records)?;
     }
     Ok(records)
 }

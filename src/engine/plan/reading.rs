@@ -58,7 +58,7 @@ impl Reading {
     pub fn read(&self, piece: &Piece, source: &dyn Source, sink: &mut dyn RecordSink) -> Result<u64> {
         let read = |sink: &mut dyn RecordSink| {
             self.named(&piece.file, source, |named| {
-                self.reader(piece.is_verbatim).read_split(named, piece.range.clone(), sink)
+                self.reader(piece.is_verbatim).read(named, piece.range.clone(), sink)
             })
         };
         if piece.records == ALL_RECORDS {

@@ -59,7 +59,7 @@ impl Reader {
 
     /// Passes on the records that belong to `range`, and returns how many there were.
     /// `range.end` may be `u64::MAX`.
-    pub fn read_split(
+    pub fn read(
         &self,
         file: NamedSource<'_>,
         range: Range<u64>,
@@ -86,17 +86,6 @@ impl Reader {
             #[cfg(feature = "avro")]
             InputFormat::AvroAsText => table::avro::read_as_text(self, file, range, sink),
         }
-    }
-
-    /// As [`Self::read_split`], for a file whose name says no more than its `codec`.
-    pub fn read(
-        &self,
-        source: &dyn Source,
-        codec: Option<Codec>,
-        range: Range<u64>,
-        sink: &mut dyn RecordSink,
-    ) -> io::Result<u64> {
-        self.read_split(NamedSource::new(source, codec.map_or("", Codec::suffix)), range, sink)
     }
 
     /// Refuses a file that Hadoop, which goes by names alone, would misread.

@@ -34,12 +34,6 @@ pub enum View {
     Stored,
 }
 
-impl From<bool> for View {
-    fn from(as_text: bool) -> Self {
-        if as_text { Self::Text } else { Self::Typed }
-    }
-}
-
 #[derive(Clone, Copy)]
 pub enum Layout {
     /// The codec is for each value.

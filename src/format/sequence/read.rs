@@ -29,11 +29,11 @@ pub fn schema(source: &dyn Source) -> io::Result<Schema> {
 pub fn read(
     source: &dyn Source,
     range: Range<u64>,
-    view: impl Into<View>,
+    view: View,
     max_record: usize,
     sink: &mut dyn RecordSink,
 ) -> io::Result<u64> {
-    let (view, is_first) = (view.into(), range.start == 0);
+    let is_first = range.start == 0;
     let mut stream = Stream::new(source.open(if is_first { range.clone() } else { HEADER_READ_AHEAD })?, 0);
     let header = Header::read(&mut stream, view)?;
     if !is_first {

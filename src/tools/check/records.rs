@@ -77,7 +77,7 @@ impl Output {
             let source = File::open(self.folder.join(part))?;
             let folder = part.parent().unwrap_or(part).as_os_str().as_bytes();
             let mut sink = Cutter { cut: cut.as_ref(), folder, each: &mut each };
-            reader.read_split(NamedSource::new(&source, part), 0..u64::MAX, &mut sink)
+            reader.read(NamedSource::new(&source, part), 0..u64::MAX, &mut sink)
         };
         let records = self.parts().and_then(|parts| parts.iter().map(|part| read_part(part)).sum());
         records.context(|| "cannot read the job's output back".into())

@@ -17,7 +17,7 @@ pub fn lines_in_splits(reader: &Reader, bytes: &[u8], name: &str, size: u64) -> 
     let mut splits = Vec::new();
     for range in reader.splits(file, bytes.len() as u64, size)? {
         let mut records: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
-        assert_eq!(reader.read_split(file, range, &mut records)?, records.len() as u64);
+        assert_eq!(reader.read(file, range, &mut records)?, records.len() as u64);
         splits.push(records.iter().map(|(_, line)| String::from_utf8_lossy(line) + "\n").collect());
     }
     Ok(splits)

@@ -71,7 +71,7 @@ impl Stored {
         assert_eq!(splits.iter().map(|range| range.end - range.start).sum::<u64>(), self.bytes.len() as u64);
         let read = |range| {
             let mut records = Records::new();
-            assert_eq!(reader.read_split(self.named(), range, &mut records)?, records.len() as u64);
+            assert_eq!(reader.read(self.named(), range, &mut records)?, records.len() as u64);
             Ok(records)
         };
         splits.into_iter().map(read).collect()
@@ -134,13 +134,9 @@ impl Source for Unreadable {
 fn an_endless_line_is_neither_held_nor_followed() {
     for format in [TEXT, xml("xx", "y")] {
         let reader = Reader { max_record: 1000, ..reader(format) };
-        let error =
-            reader.read_split(NamedSource::new(&Endless, ""), 0..100, &mut Records::new()).unwrap_err();
+        let error = reader.read(NamedSource::new(&Endless, ""), 0..100, &mut Records::new()).unwrap_err();
         assert!(error.to_string().contains("at byte 0 is longer than the limit of 1000"), "{error}");
-        assert_eq!(
-            reader.read_split(NamedSource::new(&Endless, ""), 100..200, &mut Records::new()).unwrap(),
-            0
-        );
+        assert_eq!(reader.read(NamedSource::new(&Endless, ""), 100..200, &mut Records::new()).unwrap(), 0);
     }
 }
 

@@ -106,11 +106,11 @@ fn input_of_unknown_length_is_cut_at_multiples_only_where_that_is_right() {
         let file = NamedSource::new(&text, "");
         if reader.splits_anywhere(file, size).unwrap() {
             for start in (0..text.len() as u64 + size).step_by(size as usize) {
-                reader.read_split(file, start..start + size, &mut found).unwrap();
+                reader.read(file, start..start + size, &mut found).unwrap();
             }
             cut += 1;
         } else {
-            reader.read_split(file, 0..u64::MAX, &mut found).unwrap();
+            reader.read(file, 0..u64::MAX, &mut found).unwrap();
         }
         assert_eq!(Ok(found), text_model(&reader, &text), "{reader:?} {size} {}", text.escape_ascii());
     }
@@ -171,10 +171,7 @@ fn lines_come_in_blocks_with_an_origin_only_if_verbatim() {
         file.write_all(&stored.bytes).unwrap();
         stored.file = Some(file);
         let (reader, mut sink) = (Reader { needs_offsets: false, ..reader(TEXT) }, Origins(Vec::new()));
-        reader
-            .read_split(stored.named(), start..u64::MAX, &mut sink)
-            .map(|_| sink.0)
-            .map_err(|error| error.kind())
+        reader.read(stored.named(), start..u64::MAX, &mut sink).map(|_| sink.0).map_err(|error| error.kind())
     };
     assert_eq!(origins(Stored::plain(b"a\nb\nc\n"), 1), Ok(vec![true]));
     assert_eq!(origins(Stored::plain(b"a\r\nb\rc\r\n"), 0), Ok(vec![false]));

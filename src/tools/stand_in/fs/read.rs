@@ -99,6 +99,6 @@ pub fn failure_to_show(item: &Item, error: io::Error) -> FsFailure {
 fn show_records(source: &dyn Source, out: &mut (impl Write + Send)) -> io::Result<()> {
     let format = OutputFormat::Text { separator: b"\t".to_vec() };
     let mut writer = format.writer(Box::new(out), Schema::TEXT, None, 1)?;
-    let read = sequence::read(source, 0..u64::MAX, true, MAX_RECORD, &mut *writer);
+    let read = sequence::read(source, 0..u64::MAX, sequence::View::Text, MAX_RECORD, &mut *writer);
     read.and(writer.finish())
 }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStrExt;
 
 use nix::errno::Errno;
 
@@ -11,7 +10,7 @@ use super::read::failure_to_show;
 use super::shell::{BUFFER_SIZE, FsResult, Shell};
 use super::write::write_file;
 use crate::format::binary::Binary;
-use crate::format::codec::Codec;
+use crate::format::input::NamedSource;
 use crate::format::kind::{Kind, Schema};
 use crate::format::output::OutputFormat;
 use crate::format::record::{RecordSink, malformed};
@@ -66,7 +65,7 @@ pub fn dump(shell: &mut Shell, args: &FsArgs<'_>) -> FsResult {
         let mut dump = || {
             let mut sink =
                 TypedPairs { schema: reader.schema(&*source)?, pair: Vec::new(), out: &mut shell.out };
-            reader.read(&*source, Codec::of_file(file.place.name().as_bytes())?, 0..u64::MAX, &mut sink)
+            reader.read(NamedSource::new(&*source, file.place.name()), 0..u64::MAX, &mut sink)
         };
         dump().map_err(|error| failure_to_show(file, error))?;
     }

@@ -88,7 +88,7 @@ fn rows_have_logical_types_and_text_is_as_java_prints_it() {
     let as_text = |bytes: Vec<u8>| {
         let mut records = Vec::new();
         Reader::new(InputFormat::AvroAsText, 999)
-            .read_split(NamedSource::new(&bytes, ""), 0..u64::MAX, &mut records)
+            .read(NamedSource::new(&bytes, ""), 0..u64::MAX, &mut records)
             .unwrap();
         String::from_utf8(records.remove(0).0).unwrap()
     };

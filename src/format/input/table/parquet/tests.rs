@@ -110,7 +110,7 @@ fn only_the_chosen_columns_are_read() {
     for columns in [["flag"], ["day"]] {
         let reader = reader(TableFormat::Parquet, Tsv, Some(&columns));
         assert_eq!(
-            reader.read_split(NamedSource::new(&source, "day=1/a"), 0..u64::MAX, &mut Discard).unwrap(),
+            reader.read(NamedSource::new(&source, "day=1/a"), 0..u64::MAX, &mut Discard).unwrap(),
             5000
         );
     }

@@ -73,7 +73,7 @@ class Project:
         """The seconds of a fresh run and of a resumed one."""
         times = self.time("fresh", "-overwrite"), self.time("resumed", "-resume")
         if not filecmp.cmp(
-            *(self.folder / name / "part-00000" for name in ("fresh", "resumed")), shallow=False
+            self.folder / "fresh/part-00000", self.folder / "resumed/part-00000", shallow=False
         ):
             sys.exit("the resumed run gave another result")
         return times
@@ -101,7 +101,7 @@ def measure(streamrun: Path, folder: Path, mapper: str, lines: int, runs: int) -
         (folder / "later").rename(extra)
         times.setdefault("one file added", []).append(project.compare())
     for step, pairs in times.items():
-        fresh, resumed = (statistics.median(side) for side in zip(*pairs))
+        fresh, resumed = (statistics.median(side) for side in zip(*pairs, strict=True))
         print(f"  {step:20} fresh {fresh:.3f}  resumed {resumed:.3f} ({fresh / resumed:.2f} times as fast)")
 
 

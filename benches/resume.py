@@ -35,7 +35,7 @@ for key, rows in itertools.groupby((line.split("\\t") for line in sys.stdin), la
     print(key, sum(int(row[1]) for row in rows), sep="\\t")
 """
 # Each with its mapper, and the lines of each file.
-JOBS = {"slow-mapper": (SLOW_MAPPER, 12_000), "word-count": (WORD_MAPPER, 50_000)}
+JOBS = {"slow-mapper": (SLOW_MAPPER, 5_500), "word-count": (WORD_MAPPER, 40_000)}
 
 
 def write_input(path: Path, lines: int) -> None:

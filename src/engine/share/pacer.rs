@@ -15,6 +15,7 @@ use crate::stage::{Backlog, StageEnv};
 const BITE_TIME: f64 = 0.01;
 /// A first process that gets through so much in that time is not held up by a later one.
 const LARGE_BITE: u64 = 32 << 10;
+const LARGEST_BITE: u64 = 2 << 20;
 const SHORTEST_NAP: Duration = Duration::from_micros(40);
 const LONGEST_NAP: Duration = Duration::from_millis(4);
 /// A cut must leave more than two start-ups and this much to share.
@@ -50,15 +51,15 @@ pub struct Pacer<'a> {
 impl<'a> Pacer<'a> {
     /// For a chain that has just been started.
     pub fn new(board: &'a Arc<Board>, rank: Rank, pacing: &Pacing, env: &'a StageEnv<'a>) -> Self {
-        // A bite must fit the pipe beside those before it, or the task could not look up while it is written.
-        let largest_bite = pacing.largest_bite.clamp(1, env.pipe_size() as u64 / 4);
+        let largest_bite = pacing.largest_bite.clamp(1, LARGEST_BITE);
         Self {
             board,
             rank,
             env,
             is_wary: pacing.largest_bite < u64::MAX,
             gauge: Gauge::new(Instant::now()),
-            bite: pacing.first_bite.clamp(1, largest_bite),
+            // A task cannot look up while it waits to write, so only a stage that has proved quick gets more.
+            bite: pacing.first_bite.clamp(1, largest_bite.min(env.pipe_size() as u64 / 4)),
             largest_bite,
             fed: 0,
             fed_at_last_wait: 0,
@@ -73,7 +74,7 @@ impl<'a> Pacer<'a> {
 
     /// For input that is this many times as large as it was stored.
     pub fn scale(&mut self, factor: u64) {
-        self.largest_bite = (self.largest_bite * factor).min(self.env.pipe_size() as u64 / 4);
+        self.largest_bite = (self.largest_bite * factor).min(LARGEST_BITE);
     }
 
     pub fn add_fed(&mut self, bytes: u64) {

@@ -203,7 +203,7 @@ mod tests {
         let work = |partition| {
             let input =
                 json!({ "segments": (0..1000).map(segment).collect::<Vec<_>>(), "keys": { "from": [] } });
-            let work = json!({ "input": { "Partition": [partition, input] }, "rank": [partition], "range": 0, "cuts": 0 });
+            let work = json!({ "input": { "Partition": [partition, input] }, "rank": [partition], "range": 0, "kept": {}, "cuts": 0 });
             serde_json::from_value::<Work>(work).unwrap()
         };
         let tasks = folder.write_tasks(Phase::Reduce, (0..2).map(work).map(Ok)).unwrap();

@@ -158,3 +158,31 @@ exec sbatch "$@""#,
     let ran = sandbox.sh(&format!("PATH=$PWD/spy:$PATH streamrun {SLURM} {COUNT} -mapper cat -output out"));
     ran.fails(&["the nodes cannot see the work folder", "-workDir"]);
 }
+
+#[test]
+#[ignore = "needs tests/services"]
+fn parallel_cuts_the_work_to_fill_the_elements() {
+    let sandbox = sandbox();
+    sandbox.script("stage", "echo $1 >> starts; exec rev");
+    let job = "-input numbers -mapper './stage map' -reducer './stage reduce'";
+    gives_the_local_result(&sandbox, &format!("{SLURM} -slurmJobs 2 -parallel"), job);
+    // One of each is the local run's.
+    sandbox.sh("sort starts | uniq -c | xargs").prints("3 map 3 reduce\n");
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn nodes_observe_and_the_submitter_keeps_their_work() {
+    let sandbox = sandbox();
+    sandbox
+        .script("stage", "echo $1 >> ../starts; cat - $1.txt")
+        .write("map.txt", "1\n")
+        .write("reduce.txt", "1\n");
+    let job = "streamrun -input numbers -splitSize 90K -mapper './stage map' -reducer './stage reduce'";
+    for (change, starts) in [("true", "map map reduce"), ("true", ""), ("echo 2 > reduce.txt", "reduce")] {
+        let resume =
+            format!("{change}; : > ../starts; {job} {SLURM} -resume -output out; sort ../starts | xargs");
+        sandbox.sh(&resume).prints(&format!("{starts}\n"));
+        sandbox.sh(&format!("{job} | cmp - out/part-00000")).succeeds();
+    }
+}

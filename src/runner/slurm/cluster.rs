@@ -54,6 +54,8 @@ impl Cluster {
         let parent = slurm.work_dir.as_deref().or(beside_output).unwrap_or(&settings.paths.dir);
         let (owned, folder) = Folder::create(parent, &job.events.label.id, program)?;
         let mut resolved = Resolved::clone(settings);
+        // A node starts in the work folder.
+        resolved.job.dir = Some(settings.paths.dir.clone().into());
         for (index, shipment) in resolved.shipments.iter_mut().enumerate() {
             let snapshot = folder.0.join(format!("shipped-{index}"));
             shipment

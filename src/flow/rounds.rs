@@ -17,6 +17,7 @@ use crate::messages::counters::Counters;
 use crate::messages::error::{Context, Error, Result, did_you_mean};
 use crate::resume::Reuse;
 use crate::runner::{Engine, blocking};
+use crate::storage::remote::SUCCESS;
 use crate::storage::{Location, if_present, remove_all, walk};
 
 pub const MOST_ROUNDS: u32 = 1_000_000;
@@ -175,7 +176,7 @@ fn copy_results(from: &Path, to: &Path) -> std::io::Result<()> {
         let name = entry.path().strip_prefix(from).map_err(std::io::Error::other)?;
         if entry.file_type().is_dir() {
             fs::create_dir(to.join(name))?;
-        } else if name != Path::new("_SUCCESS") {
+        } else if name != Path::new(SUCCESS) {
             fs::copy(entry.path(), to.join(name))?;
         }
     }

@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::digests::{ReadingBudget, of_stamp};
 use super::key::HashKey;
 use super::named::{is_of_project, named_in_file};
-use super::project::{Project, real_path};
+use super::project::Project;
 use super::tree::{MOST_FILES, TreeFile};
+
 use crate::job::{FileRole, Link, Settings, is_executable, is_script};
 use crate::stage::{FileStamp, is_fleeting};
-use crate::storage::Location;
+use crate::storage::{Location, real_path};
 
 /// The files around some stages, as they are now.
 #[derive(Clone, Default)]

@@ -11,7 +11,8 @@ use super::digests::Digests;
 use super::tree::{Sort, Tree};
 use crate::job::{FileRole, Settings, list_inputs};
 use crate::messages::error::{Error, Result};
-use crate::storage::{Listed, Location, Stores};
+use crate::storage::remote::SUCCESS;
+use crate::storage::{Listed, Location, Stores, real_path};
 use crate::sys::sync::lock;
 
 pub struct Project {
@@ -26,10 +27,6 @@ pub struct Project {
     pub(super) has_told_of_folder_rule: AtomicBool,
     exempt: OnceLock<HashSet<PathBuf>>,
     trees: Mutex<HashMap<PathBuf, Arc<Tree>>>,
-}
-
-pub fn real_path(path: impl AsRef<Path>) -> PathBuf {
-    Location::local(std::path::absolute(&path).unwrap_or_default()).canonical().path
 }
 
 impl Project {
@@ -100,7 +97,7 @@ impl Project {
 }
 
 pub fn is_output(folder: &Path) -> bool {
-    folder.join("_SUCCESS").is_file()
+    folder.join(SUCCESS).is_file()
 }
 
 pub fn is_in_same_folder(one: &Listed, other: &Listed) -> bool {

@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::digests::{Digests, SavedDigests};
 use super::options::{ResumeOptions, ResumeWatch};
-use super::project::{Project, real_path};
+use super::project::Project;
 use super::store::Store;
 use super::used::Seen;
+
 use crate::job::Settings;
-use crate::storage::RawPath;
+use crate::storage::{RawPath, real_path};
 
 const MOST_REPORTS: usize = 64;
 

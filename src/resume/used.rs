@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use super::named::{is_of_project, named_in_file};
-use super::project::{Project, is_output, real_path};
+use super::project::{Project, is_output};
+
 use crate::job::Settings;
 use crate::stage::{Access, FileStamp, Launcher, PathState, Sighting};
-use crate::storage::{Location, RawPath};
+use crate::storage::{Location, RawPath, real_path};
 use crate::sys::{self, sync::lock};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -27,20 +27,22 @@ pub struct Process {
     is_gone: bool,
 }
 
+/// Another thread's new child may still hold a program that we have just copied.
+pub fn retry_while_busy<T>(mut start: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let mut pauses = (0..10).map(|round| Duration::from_millis(1 << round));
+    loop {
+        match (start(), pauses.next()) {
+            (Err(error), Some(pause)) if error.kind() == io::ErrorKind::ExecutableFileBusy => sleep(pause),
+            (started, _) => return started,
+        }
+    }
+}
+
 impl Process {
     /// Takes the command whole, since it holds pipe ends that must be closed here.
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         command.process_group(0);
-        let mut pauses = (0..10).map(|round| Duration::from_millis(1 << round));
-        let child = loop {
-            match (command.spawn(), pauses.next()) {
-                // Another thread's new child still holds a program that we have just copied.
-                (Err(error), Some(pause)) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
-                    sleep(pause)
-                }
-                (spawned, _) => break spawned?,
-            }
-        };
+        let child = retry_while_busy(|| command.spawn())?;
         let pid = Pid::from_raw(child.id() as i32);
         Ok(Self {
             pid,

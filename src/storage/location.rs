@@ -120,6 +120,11 @@ fn resolve(path: &Path, is_local: bool) -> PathBuf {
     real
 }
 
+/// The normal form of a local path.
+pub fn real_path(path: impl AsRef<Path>) -> PathBuf {
+    Location::local(std::path::absolute(&path).unwrap_or_default()).canonical().path
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -14,7 +14,7 @@ mod tree;
 
 pub use address::{Address, Scheme};
 pub use kept_streams::KeptStreams;
-pub use location::{CanonicalLocation, LONGEST_PATH, Location, Paths};
+pub use location::{CanonicalLocation, LONGEST_PATH, Location, Paths, real_path};
 pub use raw_path::RawPath;
 pub use scratch::{
     Claim, OwnedDir, anonymous_file, create_private, is_scratch, is_staging, private_folder, sweep,

@@ -57,7 +57,7 @@ impl Outlook {
     pub fn of(job: Arc<Settings>, circumstances: Circumstances, is_thorough: bool) -> Result<Self> {
         let basis = circumstances.basis(&job, is_thorough)?;
         let this = Self { job, circumstances, basis, is_thorough, surroundings: OnceLock::new() };
-        if !this.circumstances.workshop.observes {
+        if !this.circumstances.workshop.observes && this.job.processes().next().is_some() {
             this.surroundings();
         }
         Ok(this)

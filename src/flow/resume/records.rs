@@ -18,6 +18,7 @@ use crate::flow::schedule::EarlierRun;
 use crate::job::PartNames;
 use crate::messages::error::{Context, Error, Result};
 use crate::resume::{Blob, HashKey, user_folder};
+use crate::storage::remote::SUCCESS;
 use crate::storage::{Listed, Location, Stores, if_present, private_folder};
 
 const FORMAT_VERSION: u32 = 2;
@@ -76,7 +77,7 @@ struct FirstRecord {
 
 /// Whether any job whose parts have these `names` may write a file of this name.
 pub fn is_usual(name: &Path, names: &PartNames) -> bool {
-    name == Path::new("_SUCCESS") || names.is_part(name)
+    name == Path::new(SUCCESS) || names.is_part(name)
 }
 
 #[derive(Serialize, Deserialize)]

@@ -12,6 +12,7 @@ use crate::engine::plan::Splits;
 use crate::job::Settings;
 use crate::messages::error::{Context, Result};
 use crate::storage::Location;
+use crate::storage::remote::SUCCESS;
 
 /// Hadoop reads a path as a list, a glob and a URL, so only these are sure to mean themselves.
 fn is_plain(letter: char) -> bool {
@@ -60,7 +61,7 @@ pub fn lay_out_inputs(plan: &Plan, folder: &Path) -> Result<Vec<OsString>> {
 pub fn name_parts(folder: &Path, settings: &Settings) -> io::Result<()> {
     for entry in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
         let name = entry.file_name().to_string_lossy().into_owned();
-        if name == "_SUCCESS" {
+        if name == SUCCESS {
             fs::remove_file(entry.path())?;
         } else if let Some(rest) = name.strip_prefix("part-") {
             let (number, suffix) = rest.split_at(rest.find('.').unwrap_or(rest.len()));

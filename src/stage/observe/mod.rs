@@ -6,6 +6,7 @@
 mod path_state;
 mod sighting;
 
+use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
@@ -13,12 +14,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
-use std::time::Duration;
 
 pub use path_state::{Access, FileStamp, PathState, is_fleeting};
 use sighting::NoteTaker;
 pub use sighting::Sighting;
 
+use super::process::retry_while_busy;
 use crate::storage::create_private;
 use crate::sys::{self, sync::lock};
 
@@ -81,13 +82,7 @@ pub fn become_observed(words: &[OsString]) -> io::Error {
     let [notes, program, name, args @ ..] = words else { return io::ErrorKind::InvalidInput.into() };
     // If the kernel refuses, the notes stay empty and the stage runs all the same.
     let _ = File::options().append(true).open(notes).and_then(|notes| sys::trace_self(NoteTaker::new(notes)));
-    let mut pauses = (0..10).map(|round| Duration::from_millis(1 << round));
-    loop {
-        match (Command::new(program).arg0(name).args(args).exec(), pauses.next()) {
-            (error, Some(pause)) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
-                std::thread::sleep(pause)
-            }
-            (error, _) => return error,
-        }
-    }
+    let Err(error) =
+        retry_while_busy::<Infallible>(|| Err(Command::new(program).arg0(name).args(args).exec()));
+    error
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::path_state::{Access, FileStamp, PathState};
 use crate::job::first_line;
-use crate::storage::{Location, RawPath, is_staging};
+use crate::storage::{RawPath, is_staging, real_path};
 use crate::sys::{Touch, Watcher};
 
 /// The kernel's limit on scripts that are interpreters in turn.
@@ -66,7 +66,7 @@ impl NoteTaker {
         if self.own.is_empty() && self.appended.is_empty() {
             return self.note(&Sighting::Used(path.into(), access, state));
         }
-        let real = real_path(path, access);
+        let real = reached_path(path, access);
         let is_own = match self.own.get(&real) {
             Some(PathState::Missing) => access != Access::List,
             // Writing may have failed, and then the old file is what it reads.
@@ -97,7 +97,7 @@ impl NoteTaker {
         if touch == Touch::Make && before != PathState::Missing {
             return self.read(path, Access::NoFollow);
         }
-        let real = real_path(path, Access::Follow);
+        let real = real_path(path);
         if self.made_root(&real).is_none() {
             self.note(&Sighting::Wrote(real.as_path().into()));
         }
@@ -142,10 +142,11 @@ impl Watcher for NoteTaker {
     }
 }
 
-fn real_path(path: &Path, access: Access) -> PathBuf {
+/// The real path of what `access` reaches.
+fn reached_path(path: &Path, access: Access) -> PathBuf {
     match path.parent().zip(path.file_name()).filter(|_| access == Access::NoFollow) {
-        Some((folder, name)) => real_path(folder, Access::Follow).join(name),
-        None => Location::local(path).canonical().path,
+        Some((folder, name)) => real_path(folder).join(name),
+        None => real_path(path),
     }
 }
 

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{getegid, geteuid};
 
 use crate::job::is_script;
-use crate::storage::Location;
+use crate::storage::real_path;
 
 /// For the project's folders.
 const PROJECT: Allowance = Allowance { entries: 10_000, bytes: 128 << 20 };
@@ -233,10 +233,6 @@ impl Survey {
     fn overlay_of<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         path.ancestors().find(|folder| self.images.get(*folder) == Some(&Image::Overlay))
     }
-}
-
-fn real_path(path: &Path) -> PathBuf {
-    Location::local(path).canonical().path
 }
 
 fn is_own(folder: &Path) -> bool {

@@ -3,6 +3,8 @@
 use clap::{Arg, ArgAction, Command};
 use console::style;
 
+use crate::job::NO_EFFECT;
+
 const WIDEST: usize = 100;
 const NARROWEST: usize = 60;
 
@@ -22,13 +24,13 @@ pub fn with_help_flags(command: Command) -> Command {
         .args(version.map(|flag| flag.short('V')))
 }
 
-/// The common flags, and the names of the rest. `name` is what the user types to run `command`.
+/// The common flags, and the names of the others that do something. `name` is what the user types to run `command`.
 pub fn short(name: &str, command: &Command) -> String {
     let (rare, common): (Vec<_>, Vec<_>) = flags(command).partition(|flag| flag.is_hide_short_help_set());
     let rows = operands(command).chain(common).map(row).collect();
     let mut text = page(name, command, &[("", rows)]);
-    let rare = rare.iter().filter(|flag| !flag.is_global_set()).map(|flag| spelling(flag));
-    let rare = Vec::from_iter(rare).join(" ");
+    let rare = rare.iter().filter(|flag| !flag.is_global_set() && flag.get_help_heading() != Some(NO_EFFECT));
+    let rare = Vec::from_iter(rare.map(|flag| spelling(flag))).join(" ");
     if !rare.is_empty() {
         text += &format!("\n{}\n", wrap(&format!("-info also explains {rare}"), 0, 2));
     }
@@ -100,7 +102,7 @@ fn row(flag: &Arg) -> Row {
     }
     let choices =
         Vec::from_iter(flag.get_possible_values().iter().map(|choice| choice.get_name().to_owned()));
-    if !choices.iter().all(|choice| about.contains(choice)) {
+    if !flag.is_hide_possible_values_set() && !choices.iter().all(|choice| about.contains(choice)) {
         about += &format!(": {}", choices.join(", "));
     }
     if let [default] = flag.get_default_values() {

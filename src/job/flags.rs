@@ -16,7 +16,7 @@ const INPUT: &str = "Input";
 const OUTPUT: &str = "Output";
 const SURROUNDINGS: &str = "Properties and shipped files";
 const DEBUGGING: &str = "Debugging";
-const CLUSTER: &str = "Accepted for Hadoop's sake, with no effect on the result";
+pub const NO_EFFECT: &str = "Accepted for Hadoop's sake, with no effect on the result";
 
 /// A job, field for flag. Fill in the fields that you need, and leave the rest at their defaults.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -74,7 +74,7 @@ pub struct Job {
     /// The number of partitions; 0 skips the sort [default: 1]
     #[arg(long, value_name = "N", help_heading = STAGES)]
     pub num_reduce_tasks: Option<u32>,
-    /// Share the stages' work out between workers; HALF is map or reduce
+    /// Keep every worker busy; HALF is map or reduce [default: both]
     #[arg(long, value_name = "HALF", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true, help_heading = STAGES)]
     pub parallel: Option<Parallel>,
     /// Sort by these fields, as in 1,2nr, and partition by the first of them
@@ -157,22 +157,22 @@ pub struct Job {
     pub keep: Option<OsString>,
 
     /// A cluster's resource manager
-    #[arg(long, value_name = "HOST", help_heading = CLUSTER, hide_short_help = true)]
+    #[arg(long, value_name = "HOST", help_heading = NO_EFFECT, hide_short_help = true)]
     pub jt: Option<String>,
     /// Jars for a cluster's class path
-    #[arg(long, value_name = "LIST", help_heading = CLUSTER, hide_short_help = true)]
+    #[arg(long, value_name = "LIST", help_heading = NO_EFFECT, hide_short_help = true)]
     pub libjars: Vec<OsString>,
     /// A cluster's delegation tokens
-    #[arg(long, value_name = "FILE", help_heading = CLUSTER, hide_short_help = true)]
+    #[arg(long, value_name = "FILE", help_heading = NO_EFFECT, hide_short_help = true)]
     pub token_cache_file: Option<OsString>,
     /// A script that a cluster runs after a map task fails
-    #[arg(long, alias = "mapDebug", value_name = "SCRIPT", help_heading = CLUSTER, hide_short_help = true)]
+    #[arg(long, alias = "mapDebug", value_name = "SCRIPT", help_heading = NO_EFFECT, hide_short_help = true)]
     pub mapdebug: Option<OsString>,
     /// A script that a cluster runs after a reduce task fails
-    #[arg(long, alias = "reduceDebug", value_name = "SCRIPT", help_heading = CLUSTER, hide_short_help = true)]
+    #[arg(long, alias = "reduceDebug", value_name = "SCRIPT", help_heading = NO_EFFECT, hide_short_help = true)]
     pub reducedebug: Option<OsString>,
     /// streamrun still waits for the job
-    #[arg(long, help_heading = CLUSTER, hide_short_help = true)]
+    #[arg(long, help_heading = NO_EFFECT, hide_short_help = true)]
     pub background: bool,
 
     /// Where relative paths start and stages run, if not the working directory.

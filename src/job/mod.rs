@@ -35,7 +35,7 @@ pub use classes::{Order, Partitioner, is_class_name};
 pub use command::{CommandLine, shell_word};
 pub use conf_file::parse_conf;
 pub use files::{FileRole, UsedFile, first_line, is_executable, is_script, on_path};
-pub use flags::{Definition, Job, Parallel};
+pub use flags::{Definition, Job, NO_EFFECT, Parallel};
 pub use idioms::flag_for_class;
 pub use inputs::{Inputs, is_hidden, list_inputs};
 pub use key_spec::{KeyField, KeySpec};

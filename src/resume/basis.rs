@@ -15,13 +15,18 @@ const TERMINAL_VARIABLES: &str = "_ ALACRITTY_* COLORFGBG COLORTERM COLUMNS DBUS
     SSH_CONNECTION SSH_TTY STREAMRUN_WORKER STY SYSTEMD_EXEC_PID TERM TERMCAP TERM_* TMUX TMUX_* VSCODE_* VTE_VERSION \
     WAYLAND_DISPLAY WEZTERM_* WINDOW WINDOWID WSL_INTEROP WT_* XAUTHORITY XDG_SEAT XDG_SESSION_* XDG_VTNR";
 
+/// Work that was kept under another value is done again. Set it to the release's number when a release changes what
+/// any job gives; other upgrades then cost no rerun.
+const RESULTS_VERSION: &str = "0.1.0";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Basis(BTreeMap<String, String>);
 
 impl Basis {
-    /// The stages' environment, but for their properties and the variables that are `ignored`.
+    /// streamrun itself and the stages' environment, but for their properties and the variables that are `ignored`.
     pub fn of_environment(settings: &Settings, key: &HashKey, ignored: &[String]) -> Self {
         let mut basis = Self::default();
+        basis.add("streamrun's version", key.hash([RESULTS_VERSION]));
         let inherited = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
         let inherited = inherited
             .filter(|(name, _)| !TERMINAL_VARIABLES.split(' ').any(|pattern| matches(pattern, name)));

@@ -9,6 +9,19 @@ use tempfile::TempDir;
 
 pub const STREAMRUN: &str = env!("CARGO_BIN_EXE_streamrun");
 
+/// Checks the generated end of a page, from the first heading of `tables` on. With `UPDATE_DOCS` set, it writes it.
+#[track_caller]
+pub fn assert_page_ends_with(name: &str, tables: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
+    let page = fs::read_to_string(&path).unwrap();
+    let heading = tables.lines().find(|line| line.starts_with('#')).unwrap();
+    let (prose, found) = page.split_at(page.find(&format!("\n{heading}\n")).unwrap());
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        return fs::write(path, format!("{prose}{tables}")).unwrap();
+    }
+    assert!(found == tables, "{name} is out of date; run UPDATE_DOCS=1 cargo test --test it the_manual_has");
+}
+
 /// Holds `work`, where commands run, and `tmp`, their `TMPDIR`.
 pub struct Sandbox(TempDir);
 

@@ -150,7 +150,6 @@ fn basis(job: &JobContext, phase: Phase, exported: &Properties, project: &Projec
         key.hash([format!("{programs:?} {}", settings.shipments.is_empty())]),
     );
     basis.add("the input's format", key.hash([input]));
-    basis.add("streamrun's version", key.hash([env!("CARGO_PKG_VERSION")]));
     basis
 }
 

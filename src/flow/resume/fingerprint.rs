@@ -128,7 +128,6 @@ impl Circumstances {
         let flags = Job { overwrite: false, bisect: false, keep: None, ..job.job.clone() };
         let flags = serde_json::to_vec(&(flags, &job.paths, &self.looping)).map_err(io::Error::from)?;
         basis.add("the job's settings", key.hash([flags]));
-        basis.add("streamrun's version", key.hash([env!("CARGO_PKG_VERSION")]));
         basis.add(
             "an earlier job's output",
             key.hash(self.needed_results.iter().map(|result| result.to_le_bytes())),

@@ -1,6 +1,6 @@
 //! Help, mistyped flags, completions and the man page.
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, assert_page_ends_with};
 
 #[test]
 fn help_fits_one_screen_in_the_single_dash_spelling() {
@@ -76,12 +76,42 @@ fn every_product_has_the_flags_with_one_dash() {
 }
 
 #[test]
+fn flags_that_do_nothing_are_only_in_info() {
+    let sandbox = Sandbox::new();
+    for command in ["", "test", "check"] {
+        let has_libjars =
+            |flag| sandbox.sh(&format!("streamrun {command} {flag}")).stdout.contains("-libjars");
+        assert_eq!((has_libjars("-help"), has_libjars("-info")), (false, true), "{command}");
+    }
+}
+
+/// The flags that `-info` lists: each one's heading, and its row in the manual.
+fn rows_of(command: &str) -> Vec<(String, String)> {
+    let info = Sandbox::new().sh(&format!("streamrun {command} -info")).succeeds().stdout;
+    let unwrapped = regex::Regex::new(r"\n {3,}").unwrap().replace_all(&info, " ");
+    let (mut heading, mut rows) = ("", Vec::new());
+    for line in unwrapped.lines() {
+        match line.strip_prefix("  -").and_then(|row| row.split_once("  ")) {
+            Some((flag, about)) => rows.push((heading.into(), format!("| `-{flag}` | {} |\n", about.trim()))),
+            None => heading = line.strip_suffix(':').unwrap_or(heading),
+        }
+    }
+    rows
+}
+
+#[test]
 fn the_manual_has_each_flag_as_info_does() {
-    let info = Sandbox::new().sh("streamrun -info").succeeds().stdout;
-    let info = regex::Regex::new(r"\n {3,}").unwrap().replace_all(&info, " ");
-    let rows = info.lines().filter_map(|line| line.strip_prefix("  -")?.split_once("  "));
-    let table: String = rows.map(|(flag, about)| format!("| `-{flag}` | {} |\n", about.trim())).collect();
-    let manual = include_str!("../../../docs/jobs.md");
-    let (_, shown) = manual.split_once("| Flag | Meaning |\n| --- | --- |\n").unwrap();
-    assert!(shown == table, "docs/jobs.md should end with:\n{table}");
+    let of_job = rows_of("");
+    let mut rows = of_job.clone();
+    for command in ["flow", "test", "check", "clean", "shim"] {
+        let own =
+            rows_of(command).into_iter().filter(|(_, row)| of_job.iter().all(|(_, known)| known != row));
+        rows.extend(own.map(|(_, row)| (format!("`streamrun {command}`"), row)));
+    }
+    let mut tables = String::new();
+    for section in rows.chunk_by(|one, other| one.0 == other.0) {
+        tables += &format!("\n## {}\n\n| Flag | Meaning |\n| --- | --- |\n", section[0].0);
+        tables.extend(section.iter().map(|(_, row)| row.as_str()));
+    }
+    assert_page_ends_with("docs/flags.md", &tables);
 }

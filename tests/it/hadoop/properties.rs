@@ -1,13 +1,11 @@
 //! Properties: how they are read, what stages see of them, and their page in the manual.
 
 use std::fmt::Write;
-use std::path::Path;
-use std::{env, fs};
 
 use streamrun::internals::job::property_table::{PROPERTIES, Support};
 
 use super::{job, job_in};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, assert_page_ends_with};
 
 fn code(text: &str) -> String {
     match text {
@@ -46,13 +44,7 @@ fn tables() -> String {
 
 #[test]
 fn the_manual_has_the_table_of_properties() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/properties.md");
-    let page = fs::read_to_string(&path).unwrap();
-    let (prose, found) = page.split_at(page.find("\n## Honoured").unwrap());
-    if env::var_os("UPDATE_DOCS").is_some() {
-        return fs::write(path, format!("{prose}{}", tables())).unwrap();
-    }
-    assert!(found == tables(), "docs/properties.md is out of date; run this test with UPDATE_DOCS=1");
+    assert_page_ends_with("docs/properties.md", &tables());
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn write_words(text: &[u8; READ_WINDOW], letters: u64, records: &mut [u8]) -> us
 #[inline(always)]
 fn white_space(text: &[u8; READ_WINDOW]) -> u64 {
     text[..STEP].as_chunks::<16>().0.iter().enumerate().fold(0, |mask, (lane, bytes)| {
-        let bytes = u8x16::from_array(*bytes);
+        let bytes = u8x16::new(*bytes);
         let past_tab = bytes - u8x16::splat(b'\t');
         let controls = past_tab.min(u8x16::splat(b'\r' - b'\t')).simd_eq(past_tab);
         mask | u64::from((controls | bytes.simd_eq(u8x16::splat(b' '))).to_bitmask()) << (16 * lane)

@@ -44,7 +44,7 @@ pub fn reduce(input: Input, output: &mut Output, mut fold: impl Fold) -> Result<
 #[inline(always)]
 fn key_and_line_end(lines: &[u8]) -> (usize, usize) {
     if let Some(head) = lines.first_chunk::<16>() {
-        let places = |byte| u8x16::from_array(*head).simd_eq(u8x16::splat(byte)).to_bitmask();
+        let places = |byte| u8x16::new(*head).simd_eq(u8x16::splat(byte)).to_bitmask();
         let ends = places(b'\n');
         if ends != 0 {
             return ((ends | places(b'\t')).trailing_zeros() as usize, ends.trailing_zeros() as usize);
@@ -62,7 +62,7 @@ fn key_and_line_end(lines: &[u8]) -> (usize, usize) {
 fn count_copies(lines: &[u8], length: usize) -> usize {
     let mut same = 0;
     for (later, earlier) in lines[length..].as_chunks::<16>().0.iter().zip(lines.as_chunks::<16>().0) {
-        let equal = u8x16::from_array(*later).simd_eq(u8x16::from_array(*earlier)).to_bitmask();
+        let equal = u8x16::new(*later).simd_eq(u8x16::new(*earlier)).to_bitmask();
         if equal != 0xffff {
             same += equal.trailing_ones() as usize;
             break;

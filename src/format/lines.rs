@@ -134,7 +134,7 @@ fn masks(bytes: &[u8], separator: u8) -> impl Iterator<Item = (u64, u64)> {
     (0..=blocks.len()).map(move |index| {
         let (mut ends, mut separators) = (0, 0);
         for (lane, part) in blocks.get(index).unwrap_or(&last).as_chunks::<16>().0.iter().enumerate() {
-            let part = u8x16::from_array(*part);
+            let part = u8x16::new(*part);
             ends |= u64::from(part.simd_eq(newline).to_bitmask()) << (16 * lane);
             separators |= u64::from(part.simd_eq(separator).to_bitmask()) << (16 * lane);
         }

@@ -25,7 +25,7 @@ impl<'a> Fields<'a> {
         {
             let (mut found, mut odd) = (0, 0);
             for (lane, part) in bytes.as_chunks::<16>().0.iter().enumerate() {
-                let part = u8x16::from_array(*part);
+                let part = u8x16::new(*part);
                 found |= u64::from(part.simd_eq(u8x16::splat(separator)).to_bitmask()) << (16 * lane);
                 // The top bit is set in a byte above 127, and in 0 or 1 less two.
                 odd |= u64::from((part | (part - u8x16::splat(2))).to_bitmask()) << (16 * lane);

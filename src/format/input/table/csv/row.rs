@@ -130,7 +130,7 @@ fn closing_quote(bytes: &[u8], from: usize) -> Option<(usize, Form)> {
 #[inline(always)]
 fn next_special(bytes: &[u8], mut at: usize, separator: u8) -> usize {
     while let Some(chunk) = bytes[at..].first_chunk() {
-        let chunk = u8x16::from_array(*chunk);
+        let chunk = u8x16::new(*chunk);
         let is = |byte| chunk.simd_eq(u8x16::splat(byte));
         let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
         let found = (is(separator) | is(b'"') | is(b'\\') | is_control).to_bitmask();

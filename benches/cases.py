@@ -1,15 +1,11 @@
-"""What is timed. Each contender is a bash script that reads $IN and leaves its result in the folder $OUT."""
+"""The cases for each interface, shape of data, format and bundled program, and the inputs that are derived."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import features
+import headline
+from case import COPY, COUNT, IO, LIB, NO_FLUSH, SORT, Case, job, shell, shell_on_files
 
-LIB = "org.apache.hadoop.mapred.lib"
-NO_FLUSH = "-D streamrun.output.sync=false"  # no peer flushes its output
-IO = f"{NO_FLUSH} -input $IN -output $OUT"
-COUNT = "-mapper $BIN/split -reducer $BIN/sum"
-COPY = "-mapper cat -numReduceTasks 0"
-SORT = "-mapper cat -reducer cat"
 CLASSES = (
     "-D mapreduce.job.output.key.class=org.apache.hadoop.io.Text "
     "-D mapreduce.job.output.value.class=org.apache.hadoop.io.LongWritable"
@@ -24,17 +20,6 @@ CODECS = {
 }
 SEQUENCE = "-outputformat org.apache.hadoop.mapred.SequenceFileOutputFormat"
 BLOCK = "-D mapreduce.output.fileoutputformat.compress.type=BLOCK"
-PARTS = "$FS -text file:$OUT/part-*"
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    data: str
-    contenders: dict[str, str]
-    result: str = PARTS  # prints the lines that must be the same for all contenders, in any order
-    needs: str = ""  # an environment variable
-    prepare: str = ""  # runs once, untimed
 
 
 def compress(codec: str) -> str:
@@ -53,6 +38,12 @@ DERIVED: dict[str, tuple[str, str]] = {
     "log-crlf": ("log", "sed 's/$/\\r/' $IN/data > $OUT/data"),
     "sorted-pairs": ("pairs", "sort -s -k1,1 $IN/data > $OUT/data"),
     "tiny": ("text", "head -n 3 $IN/data > $OUT/data"),
+    "half-text": ("text", "split -n l/1/2 $IN/data > $OUT/data"),
+    "four-texts": ("text", "split -n l/1/8 $IN/data > $OUT/all; split -n l/4 $OUT/all $OUT/; rm $OUT/all"),
+    "eight-gz": ("log", "split -n l/8 $IN/data $OUT/; gzip -4 $OUT/*"),
+    "one-gz": ("log", "gzip -4 < $IN/data > $OUT/data.gz"),
+    "one-bz2": ("log", "split -n l/1/3 $IN/data | bzip2 > $OUT/data.bz2"),
+    **features.DERIVED,
     "million-lines": ("text", "{ seq 700000; echo poison; seq 299999; } > $OUT/data"),
     "small-files": ("text", "head -c 16M $IN/data | sed '$d' | split -C 8K -a 4 - $OUT/"),
     "many-files": ("text", "seq 100000 | split -l 1 -a 4 - $OUT/"),
@@ -65,21 +56,6 @@ DERIVED: dict[str, tuple[str, str]] = {
         ),
     ),
 }
-
-
-def shell(mapper: str, reducer: str, keys: str = "", source: str = "$IN/data") -> str:
-    """Eight sorted runs a core, and one merge: the fastest plain pipeline that we know."""
-    return (
-        f"mkdir -p $OUT; n=$((8 * $(nproc))); seq $n | xargs -P $(nproc) -I @ sh -c "
-        f'"split -n l/@/$n {source} | {mapper} | sort {keys} --parallel=1 -S 1G > $OUT/run-@"; '
-        f"sort {keys} -m --batch-size=256 $OUT/run-* | {reducer} > $OUT/part-0; rm $OUT/run-*"
-    )
-
-
-def job(name: str, data: str, flags: str, defines: str = "", **peers: str) -> Case:
-    """A job beside `peers`, or else beside Hadoop."""
-    ours = {"streamrun": f"$STREAMRUN {defines} {IO} {flags}"}
-    return Case(name, data, ours | (peers or {"hadoop": f"$HADOOP {defines} {IO} {flags}"}))
 
 
 def interfaces(data: str, peer: str) -> list[Case]:
@@ -157,6 +133,8 @@ S3_GET = (
 )
 
 CASES: list[Case] = [
+    *headline.CASES,
+    *features.CASES,
     *interfaces("text", WORD_COUNT),
     *interfaces("tiny", "mkdir $OUT; $BIN/split < $IN/data | sort | $BIN/sum > $OUT/part-0"),
     Case(
@@ -179,7 +157,6 @@ CASES: list[Case] = [
     job("shapes/long-values", "long-values", SORT, shell=STABLE),
     job("shapes/drifting", "drifting", "-mapper cat -reducer $BIN/sum", shell=CAT_SUM),
     job("shapes/uniform-keys", "uniform", "-mapper cat -reducer $BIN/sum", shell=CAT_SUM),
-    job("shapes/unique-keys", "records", SORT, shell=shell("cat", "cat")),
     job("shapes/1000-reducers", "records", f"{SORT} -numReduceTasks 1000", shell=shell("cat", "cat")),
     job("shapes/crlf", "log-crlf", COPY, shell="mkdir $OUT; tr -d '\\r' < $IN/data > $OUT/part-0"),
     job(
@@ -187,8 +164,7 @@ CASES: list[Case] = [
         "small-files",
         f"{COUNT} -inputformat {LIB}.CombineTextInputFormat",
         "-D stream.map.input.ignoreKey=true",
-        shell="mkdir $OUT; ls $IN/* > $OUT/list; "
-        + shell("xargs cat | $BIN/split", "$BIN/sum", source="$OUT/list"),
+        shell=shell_on_files("cat", "$BIN/split", "$BIN/sum"),
     ),
     job(
         "shapes/python-combiner",

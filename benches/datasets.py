@@ -76,11 +76,28 @@ def log_line(rng: random.Random, word: str) -> str:
     return f"user{user}\t{size}\t/shop/{word}/index.html\tstatus={200 + 204 * (size % 9 == 0)}\tMozilla/5.0 (X11)"
 
 
+def url_line(rng: random.Random, word: str) -> str:
+    """The keys share 50 bytes, and those of one shelf 20 more. About half are distinct."""
+    shelf, item = len(word), number(rng, 300_000)
+    start = "https://shop.example.com/store/all/departments/en/"
+    return f"{start}shelf-{shelf:02}/description/{item * 7919:010}.html\t{number(rng, 10_000)}"
+
+
 # Each with its size in MiB at scale 1.
 GENERATORS: dict[str, tuple[Blocks, int]] = {
     "text": (text, 256),
     "log": (by_line(log_line), 256),
     "records": (records(100), 256),
+    "more-records": (records(100), 512),
+    "urls": (by_line(url_line), 256),
+    "scores": (
+        by_line(
+            lambda rng, _: (
+                f"player{number(rng, 200_000)}\t{number(rng, 10**6)}\tmatch-{number(rng, 10**12):012}"
+            )
+        ),
+        128,
+    ),
     "long-values": (records(16_384), 256),
     "hot-key": (records(100, b"the-same-key"), 256),
     "drifting": (drifting, 128),

@@ -7,6 +7,7 @@ import argparse
 import fnmatch
 import io
 import os
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -17,7 +18,8 @@ import zlib
 from pathlib import Path
 
 import datasets
-from cases import CASES, DERIVED, Case
+from case import Case
+from cases import CASES, DERIVED
 
 HERE = Path(__file__).resolve().parent
 ONE_RUN_IS_ENOUGH = 3.0  # seconds
@@ -70,7 +72,10 @@ class Bench:
             ),
             "BIN": str(work / "bin"),
             "FS": f"{work}/bin/hadoop fs",
+            "BENCHES": str(HERE),
             "STAGES": str(HERE / "stages"),
+            "PYTHON": sys.executable,
+            "XDG_CACHE_HOME": str(work / "cache"),
         }
         bash("$STREAMRUN mappers $BIN; $STREAMRUN shim $BIN", self.environment)
 
@@ -91,25 +96,36 @@ class Bench:
     def measure(self, case: Case) -> dict[str, float]:
         """The median seconds of each contender. They take turns."""
         out = self.work / "out"
-        environment = self.environment | {"IN": str(self.data(case.data)), "OUT": str(out)}
+        environment = self.environment_of(case)
         bash(f"find $IN -type f -exec cat {{}} + > /dev/null; {case.prepare}", environment)
-        times: dict[str, list[float]] = {
-            label: [] for label in case.contenders if label != "hadoop" or self.options.hadoop
-        }
+        labels = [label for label in case.contenders if label != "hadoop" or self.options.hadoop]
+        times: dict[str, list[float]] = {label: [] for label in labels[: 1 if self.options.alone else None]}
         digests = {}
-        for turn in range(self.options.runs * (3 if case.data == "tiny" else 1)):
+        for turn in range(self.options.runs * (5 if case.name.endswith(("tiny", "small")) else 1)):
             for label in [
                 label for label, taken in times.items() if not taken or taken[0] < ONE_RUN_IS_ENOUGH
             ]:
                 shutil.rmtree(out, ignore_errors=True)
+                bash(case.before_each, environment)
                 started = time.perf_counter()
                 bash(case.contenders[label], environment)
-                times[label].append(time.perf_counter() - started)
+                took, stated = time.perf_counter() - started, out / "seconds"
+                times[label].append(float(stated.read_text()) if stated.exists() else took)
                 if turn == 0 and case.result and len(times) > 1:
                     digests[label] = digest(bash(case.result, environment))
         if len(set(digests.values())) > 1 or 0 in digests.values():
             raise Failure(f"the results differ or are empty: {digests}")
         return {label: statistics.median(taken) for label, taken in times.items()}
+
+    def peak_memory(self, case: Case) -> float:
+        """The MiB of the first contender's largest process."""
+        shutil.rmtree(self.work / "out", ignore_errors=True)
+        script = shlex.quote(next(iter(case.contenders.values())))
+        timed = f"command time -f %M -o $OUT.peak bash -c {script} > /dev/null; cat $OUT.peak"
+        return int(bash(timed, self.environment_of(case))) / 1024
+
+    def environment_of(self, case: Case) -> dict[str, str]:
+        return self.environment | {"IN": str(self.data(case.data)), "OUT": str(self.work / "out")}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -120,6 +136,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--hadoop", metavar="COMMAND", help="such as 'mapred streaming' (default: leave Hadoop out)")
     add("--scale", type=float, default=1.0, help="multiplies the sizes of the inputs")
     add("--runs", type=int, default=3, help="runs of each contender that takes under 3 s")
+    add("--alone", action="store_true", help="leave the peers out")
+    add("--memory", action="store_true", help="also give the first contender's peak memory")
     return parser.parse_args()
 
 
@@ -144,7 +162,8 @@ def main() -> int:
             try:
                 (label, first), *others = bench.measure(case).items()
                 rest = "".join(f"  {name} {seconds:.3f} ({seconds / first:.2f})" for name, seconds in others)
-                print(f"{case.name:30} {label} {first:.3f}{rest}", flush=True)
+                memory = f" in {bench.peak_memory(case):.0f} MiB" if options.memory else ""
+                print(f"{case.name:30} {label} {first:.4f}{memory}{rest}", flush=True)
             except Failure as failure:
                 failures += 1
                 print(f"{case.name:30} FAILED: {failure}", flush=True)

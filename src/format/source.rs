@@ -24,6 +24,11 @@ pub trait Source: Sync {
         Ok(())
     }
 
+    /// How many threads a reader may use now, beside its own.
+    fn spare_threads(&self) -> usize {
+        0
+    }
+
     /// Called before a reader holds a record of this many bytes, if that is long. It may wait for memory.
     fn make_room(&self, _bytes: usize) -> io::Result<()> {
         Ok(())

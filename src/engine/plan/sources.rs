@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Mutex;
 
+use crate::engine::shuffle::Budget;
 use crate::format::source::Source;
 use crate::messages::error::Result;
 use crate::sys::sync::lock;
@@ -14,6 +15,8 @@ pub struct Watched<'a> {
     pub source: &'a dyn Source,
     pub on_read: &'a (dyn Fn(u64) -> Result<()> + Sync),
     pub on_long_record: &'a (dyn Fn(usize) -> Result<()> + Sync),
+    /// Whose idle workers the reader may borrow.
+    pub budget: &'a Budget,
 }
 
 impl Source for Watched<'_> {
@@ -27,6 +30,10 @@ impl Source for Watched<'_> {
 
     fn file(&self) -> Option<&File> {
         self.source.file()
+    }
+
+    fn spare_threads(&self) -> usize {
+        self.budget.idle_workers()
     }
 
     fn make_room(&self, bytes: usize) -> io::Result<()> {

@@ -38,7 +38,8 @@ fn of_local_piece(job: &JobContext, project: &Project, piece: &Piece, listed_len
     let is_whole = piece.range.start == 0 && piece.range.end >= listed_length;
     let read = || {
         let on_read = |_| check_cancelled(job);
-        let watched = Watched { source: &*source, on_read: &on_read, on_long_record: &|_| Ok(()) };
+        let watched =
+            Watched { source: &*source, on_read: &on_read, on_long_record: &|_| Ok(()), budget: &job.budget };
         let mut hasher = RecordHasher::new();
         if is_whole {
             reading

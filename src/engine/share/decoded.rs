@@ -223,6 +223,7 @@ impl Decoder {
     fn run(&mut self, reading: &Reading, piece: &Piece) -> Result<()> {
         let (source, shared) =
             (reading.about(&piece.file, || reading.open(&piece.file))?, self.shared.clone());
+        let budget = self.budget.clone();
         let mut blocks = BlockWriter::new(|count, parts| Ok(self.add(count, parts.concat())?));
         let count = |bytes| {
             shared.stored_read.fetch_add(bytes, Relaxed);
@@ -230,7 +231,7 @@ impl Decoder {
         };
         reading.read(
             piece,
-            &Watched { source: &*source, on_read: &count, on_long_record: &|_| Ok(()) },
+            &Watched { source: &*source, on_read: &count, on_long_record: &|_| Ok(()), budget: &budget },
             &mut blocks,
         )?;
         blocks.end_block()?;

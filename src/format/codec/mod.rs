@@ -1,6 +1,6 @@
 //! Compression formats.
 
-mod bzip2_blocks;
+mod bzip2;
 mod decoder;
 mod deflate;
 mod framed;
@@ -14,7 +14,7 @@ mod writer;
 
 use std::io::{self, BufReader, Read, Write};
 
-pub(super) use self::bzip2_blocks::Bzip2Blocks;
+pub(super) use self::bzip2::Bzip2Blocks;
 use self::decoder::Decoder;
 pub use self::names::Codec;
 use self::names::READ_SIZE;

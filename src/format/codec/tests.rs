@@ -6,6 +6,7 @@ use fastrand::Rng;
 
 use super::writer::piece_size;
 use super::{Bzip2Blocks, Codec};
+use crate::format::source::Source;
 
 /// Gives at most a random number of bytes, up to `most`, to each read.
 pub struct ShortReads<'a> {
@@ -220,11 +221,26 @@ fn a_packer_appends_keeps_its_limit_and_outlives_errors() {
     }
 }
 
+/// Has no bytes, but so many spare threads.
+struct Lender(usize);
+
+impl Source for Lender {
+    fn open(&self, _: std::ops::Range<u64>) -> io::Result<Box<dyn Read + Send + '_>> {
+        Ok(Box::new(io::empty()))
+    }
+
+    fn spare_threads(&self) -> usize {
+        self.0
+    }
+}
+
 /// Reads each range up to the first byte beyond its blocks, as a reader of records does.
 fn unpacked_in_ranges(stored: &[u8], size: usize) -> io::Result<Vec<u8>> {
     let mut plain = Vec::new();
     for start in (0..stored.len().max(1)).step_by(size) {
-        let mut blocks = Bzip2Blocks::new(Box::new(&stored[start..]), start as u64..(start + size) as u64);
+        let source = Lender(start % 3);
+        let mut blocks =
+            Bzip2Blocks::new(Box::new(&stored[start..]), start as u64..(start + size) as u64, &source);
         let mut buffer = [0; 4096];
         while let count @ 1.. = blocks.read(&mut buffer)?
             && blocks.range_length().is_none()
@@ -273,4 +289,23 @@ fn bzip2_damage_and_truncation_are_noticed_in_ranges() {
     let mut wrong_sum = stored.clone();
     wrong_sum[stored.len() - 2] ^= 1;
     assert!(unpacked_in_ranges(&wrong_sum, stored.len()).unwrap_err().to_string().contains("checksum"));
+}
+
+#[test]
+fn bzip2_gives_the_same_on_any_number_of_threads() {
+    let mut random = Rng::with_seed(4);
+    let plain: Vec<u8> = (0..450_000).map(|_| random.u8(b'a'..b'e')).collect();
+    let false_mark = spelling([0x3141, 0x5926, 0x5359]);
+    let streams = [small_block_bzip2(&plain), packed(Codec::Bzip2, &false_mark), small_block_bzip2(&plain)];
+    let mut stored = streams.concat();
+    let unpacked = |stored: &[u8], spare| {
+        let mut found = Vec::new();
+        Bzip2Blocks::new(Box::new(stored), 0..u64::MAX, &Lender(spare)).read_to_end(&mut found).map(|_| found)
+    };
+    for spare in [0, 1, 5] {
+        assert!(unpacked(&stored, spare).unwrap() == [&plain[..], &false_mark, &plain].concat(), "{spare}");
+    }
+    let late = stored.len() - 30_000;
+    stored[late] ^= 4;
+    assert_eq!(unpacked(&stored, 5).unwrap_err().to_string(), unpacked(&stored, 0).unwrap_err().to_string());
 }

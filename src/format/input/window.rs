@@ -83,7 +83,7 @@ impl<'a> Window<'a> {
         self.expected_end = self.expected_end.saturating_sub(range.start).saturating_mul(COMPRESSION_RATIO);
         let stored = self.take_stream();
         self.stream = match codec {
-            Codec::Bzip2 => Stream::Bzip2(Box::new(Bzip2Blocks::new(stored, range))),
+            Codec::Bzip2 => Stream::Bzip2(Box::new(Bzip2Blocks::new(stored, range, self.source))),
             codec => Stream::Plain(codec.reader(stored)?),
         };
         self.codec = Some(codec);

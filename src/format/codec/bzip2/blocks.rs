@@ -8,15 +8,13 @@
 use std::io::{self, Cursor, Read};
 use std::ops::Range;
 
-use super::names::{Codec, READ_SIZE};
+use super::ahead::{Ahead, feed};
+use super::bits::{BLOCK_MARK, Bits, END_MARK, MARK_BITS, MAX_BLOCK_BITS};
+use crate::format::codec::names::{Codec, READ_SIZE};
+use crate::format::source::Source;
 
-const BLOCK_MARK: u64 = 0x3141_5926_5359;
-const END_MARK: u64 = 0x1772_4538_5090;
-const MARK_BITS: u64 = 48;
 const CRC_BITS: u64 = 32;
 const HEADER_BITS: u64 = 32;
-/// Above 900,000 symbols of 20 bits and their tables.
-const MAX_BLOCK_BITS: u64 = 8 * (3 << 20);
 
 /// What comes next in the file, and at which bit.
 #[derive(Clone, Copy)]
@@ -31,6 +29,8 @@ enum Next {
 /// The plain bytes of the blocks that start in a range of the file, and then of all later blocks.
 pub struct Bzip2Blocks<'a> {
     bits: Bits<'a>,
+    ahead: Ahead,
+    source: &'a dyn Source,
     /// In bits.
     range: Range<u64>,
     next: Next,
@@ -42,10 +42,12 @@ pub struct Bzip2Blocks<'a> {
 }
 
 impl<'a> Bzip2Blocks<'a> {
-    /// `stored` reads from `range.start` to the end of the file.
-    pub fn new(stored: Box<dyn Read + Send + 'a>, range: Range<u64>) -> Self {
+    /// `stored` reads `source` from `range.start` to its end.
+    pub fn new(stored: Box<dyn Read + Send + 'a>, range: Range<u64>, source: &'a dyn Source) -> Self {
         Self {
-            bits: Bits { stored, held: Vec::new(), offset: range.start },
+            bits: Bits::new(stored, range.start),
+            ahead: Ahead::default(),
+            source,
             range: range.start.saturating_mul(8)..range.end.saturating_mul(8),
             next: if range.start == 0 { Next::Header(0) } else { Next::Search },
             stream_crc: None,
@@ -102,7 +104,12 @@ impl<'a> Bzip2Blocks<'a> {
                     self.range_length.get_or_insert(self.decoded);
                 }
                 self.stream_crc = self.stream_crc.map(|sum| sum.rotate_left(1) ^ crc);
-                self.decode_block(at)?.map(Next::Mark)
+                // A look at the start of a file costs one block.
+                let spare = if self.decoded < READ_SIZE as u64 { 0 } else { self.source.spare_threads() };
+                match self.ahead.take(&mut self.bits, at..self.range.end, spare, self.block.get_mut())? {
+                    Some(end) => Ok(Next::Mark(end)),
+                    None => self.decode_block(at)?.map(Next::Mark),
+                }
             }
             END_MARK if self.stream_crc.is_none_or(|sum| sum == crc) => {
                 Ok(Next::Header((at + MARK_BITS + CRC_BITS).next_multiple_of(8)))
@@ -152,107 +159,5 @@ impl Read for Bzip2Blocks<'_> {
             };
         }
         self.block.read(out)
-    }
-}
-
-/// Gives the decoder all of `stored`, and appends all that comes out.
-fn feed(decoder: &mut bzip2::Decompress, mut stored: &[u8], plain: &mut Vec<u8>) -> Result<(), bzip2::Error> {
-    loop {
-        plain.reserve(READ_SIZE);
-        let before = decoder.total_in();
-        if decoder.decompress_vec(stored, plain)? != bzip2::Status::Ok {
-            return Err(bzip2::Error::Data);
-        }
-        stored = &stored[(decoder.total_in() - before) as usize..];
-        if plain.len() < plain.capacity() {
-            return Ok(());
-        }
-    }
-}
-
-/// A stretch of a file, addressed by the file's bits.
-struct Bits<'a> {
-    stored: Box<dyn Read + Send + 'a>,
-    held: Vec<u8>,
-    /// Of the first held byte.
-    offset: u64,
-}
-
-impl Bits<'_> {
-    fn end(&self) -> u64 {
-        8 * (self.offset + self.held.len() as u64)
-    }
-
-    fn index(&self, bit: u64) -> usize {
-        (bit / 8 - self.offset) as usize
-    }
-
-    fn truncated(&self) -> io::Error {
-        Codec::Bzip2.truncated(self.end() / 8)
-    }
-
-    /// Holds all bits before `end`, or returns false if the file is shorter.
-    fn load(&mut self, end: u64) -> io::Result<bool> {
-        while self.end() < end {
-            if self.stored.by_ref().take(READ_SIZE as u64).read_to_end(&mut self.held)? == 0 {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    fn forget_before(&mut self, bit: u64) {
-        let count = self.index(bit);
-        if count >= READ_SIZE {
-            self.held.drain(..count);
-            self.offset += count as u64;
-        }
-    }
-
-    /// The 64 bits from the start of the byte that holds `bit`, with zeros for any that are not held.
-    fn word(&self, bit: u64) -> u64 {
-        let rest = &self.held[self.index(bit)..];
-        u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(|| {
-            let mut padded = [0; 8];
-            padded[..rest.len()].copy_from_slice(rest);
-            padded
-        }))
-    }
-
-    fn number(&mut self, at: u64, width: u64) -> io::Result<u64> {
-        if !self.load(at + width)? {
-            return Err(self.truncated());
-        }
-        Ok(self.word(at) << (at % 8) >> (64 - width))
-    }
-
-    /// The first bit in `range` at which either mark starts.
-    fn find_mark(&mut self, range: Range<u64>) -> io::Result<Option<u64>> {
-        for byte in (range.start / 8 * 8..range.end).step_by(8) {
-            if !self.load(byte + 64)? && self.end() < byte + MARK_BITS {
-                break;
-            }
-            let word = self.word(byte);
-            for shift in 0..8 {
-                let at = byte + shift;
-                if matches!(word << shift >> (64 - MARK_BITS), BLOCK_MARK | END_MARK)
-                    && range.contains(&at)
-                    && at + MARK_BITS <= self.end()
-                {
-                    return Ok(Some(at));
-                }
-            }
-        }
-        Ok(None)
-    }
-
-    /// Appends the bits of `range`, and up to 7 more to fill a byte. Returns the bit after the last.
-    /// At least 16 bits after the range must be held.
-    fn copy_aligned(&self, range: Range<u64>, out: &mut Vec<u8>) -> u64 {
-        let count = range.end.saturating_sub(range.start).div_ceil(8);
-        let shift = range.start % 8;
-        let pairs = self.held[self.index(range.start)..].windows(2).take(count as usize);
-        out.extend(pairs.map(|pair| (u16::from_be_bytes([pair[0], pair[1]]) << shift >> 8) as u8));
-        range.start + 8 * count
     }
 }

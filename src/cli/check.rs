@@ -8,6 +8,7 @@ use crate::tools::check::Candidate;
 use crate::{Error, Job, Result};
 
 use super::{display, session};
+use crate::job::parse_size;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -20,25 +21,32 @@ pub struct Flags {
     /// Do not try other numbers of reducers
     #[arg(long = "fixedReducers")]
     fixed_reducers: bool,
+    /// Check about this much of a larger input, or `all`
+    #[arg(long, value_name = "SIZE", default_value = "4M", value_parser = sample_size)]
+    sample: u64,
     #[command(flatten)]
     job: Job,
     #[command(flatten)]
     session: session::Flags,
 }
 
-pub fn run(Flags { flow, fixed_reducers, job, session }: Flags) -> ExitCode {
+pub fn run(Flags { flow, fixed_reducers, sample, job, session }: Flags) -> ExitCode {
     if flow.is_none() && job.input.is_empty() && job.mapper.is_empty() && job.reducer.is_none() {
         return display::fail("there is nothing to check; give a job's flags, or a flow's file");
     }
     session::run(&session, async |engine, display| {
-        let subject = match &flow {
+        let mut subject = match &flow {
             Some(path) => load(path, &job)?,
             None => Candidate::job(&engine, &job).await?,
         };
         subject.jobs().try_for_each(|job| display.admit(job))?;
-        let summary = subject.check(&engine, fixed_reducers).await?;
+        let summary = subject.check(&engine, fixed_reducers, sample).await?;
         Ok(if session.display.quiet { ExitCode::SUCCESS } else { display::print(&format!("{summary}\n")) })
     })
+}
+
+fn sample_size(text: &str) -> Result<u64, String> {
+    if text.eq_ignore_ascii_case("all") { Ok(u64::MAX) } else { parse_size(text) }
 }
 
 fn load(path: &Path, flags: &Job) -> Result<Candidate> {

@@ -93,7 +93,7 @@ pub fn no_separator(settings: &Settings, key: &[u8]) -> Option<String> {
         .chars()
         .find(|letter| [' ', ',', ';', '|'].contains(letter) && !separator.contains(*letter))?;
     let name = if separator == "\t" { "a tab".into() } else { format!("{separator:?}") };
-    (may_matter && cut.key_fields == 1 && settings.map.processes().next().is_some()).then(|| {
+    (may_matter && cut.key_fields == 1 && settings.map.is_streamed()).then(|| {
         format!(
             "no line from the mapper had {name} and a value, so each whole line, such as {key:?}, is a key, and several reducers \
              would split a group; print {name} after the key, or set -D 'stream.map.output.field.separator={other}'"

@@ -91,7 +91,7 @@ impl Loop {
     pub(super) fn round(&self, number: u32, job: &Settings) -> Result<Settings> {
         let first = (self.fill_round)(1)?;
         (self.fill_round)(number)?.ready()?.varied(|round| {
-            round.variation = job.variation;
+            round.variation = job.variation.clone();
             vary_alike(&mut round.job.split_size, &first.job.split_size, &job.job.split_size);
             vary_alike(&mut round.job.parallel, &first.job.parallel, &job.job.parallel);
             vary_alike(&mut round.job.outputformat, &first.job.outputformat, &job.job.outputformat);

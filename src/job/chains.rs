@@ -50,6 +50,8 @@ impl Decoding {
 #[derive(Clone, Debug)]
 pub enum Step {
     Process,
+    /// `-mapper NONE`: what a process would read is taken as what it printed.
+    Echo,
     Builtin(Builtin),
 }
 
@@ -91,17 +93,22 @@ impl Chain {
         {
             encoding = Encoding::Values;
         }
-        let links = links("mapper", &commands, Role::Mapper, properties)?;
+        let links = match &commands[..] {
+            [only] if only.is_none() => {
+                vec![Link { stage: "mapper".into(), command: only.clone(), step: Step::Echo }]
+            }
+            chain if chain.iter().any(CommandLine::is_none) => {
+                return Err(Error::refused("-mapper NONE cannot be part of a chain; leave it out"));
+            }
+            chain => links("mapper", chain, Role::Mapper, properties)?,
+        };
         Ok(Self { links, encoding, decoding: decoding(properties, "map")?, is_exact: job.keeps_lines() })
     }
 
     /// The combiner's chain, if the job has one, and the reducer's.
     pub(super) fn combine_and_reduce(job: &Job, properties: &Properties) -> Result<(Option<Self>, Self)> {
         let command = |given: &Option<CommandLine>, stage| {
-            given
-                .clone()
-                .or_else(|| class(properties, stage))
-                .filter(|command| command.single_word() != Some("NONE"))
+            given.clone().or_else(|| class(properties, stage)).filter(|command| !command.is_none())
         };
         let mut reducers =
             links("reducer", command(&job.reducer, "reducer").as_slice(), Role::Reducer, properties)?;
@@ -146,7 +153,7 @@ impl Chain {
     /// The separator at which the last link's lines are cut, if it prints lines.
     pub(super) fn printed_separator(&self) -> Option<&[u8]> {
         match (&self.links.last()?.step, &self.decoding) {
-            (Step::Process, Decoding::Fields(cut)) => Some(&cut.separator),
+            (Step::Process | Step::Echo, Decoding::Fields(cut)) => Some(&cut.separator),
             _ => None,
         }
     }
@@ -154,7 +161,7 @@ impl Chain {
     /// The types of what the chain gives for `input`.
     pub fn output(&self, input: Schema) -> Schema {
         self.links.iter().fold(input, |schema, link| match &link.step {
-            Step::Process => self.decoding.schema(),
+            Step::Process | Step::Echo => self.decoding.schema(),
             Step::Builtin(builtin) => builtin.output(schema),
         })
     }
@@ -162,10 +169,15 @@ impl Chain {
     /// Whether the keys of `input` can have any effect.
     pub fn reads_keys(&self, input: Schema) -> bool {
         match self.links.first().map(|link| &link.step) {
-            Some(Step::Process) => self.encoding != Encoding::Values,
+            Some(Step::Process | Step::Echo) => self.encoding != Encoding::Values,
             Some(Step::Builtin(builtin)) => builtin.reads_keys(input),
             None => true,
         }
+    }
+
+    /// Whether its records are turned into bytes and back, so that their types no longer matter.
+    pub fn is_streamed(&self) -> bool {
+        self.links.iter().any(|link| !matches!(link.step, Step::Builtin(_)))
     }
 
     pub fn processes(&self) -> impl Iterator<Item = &Link> {

@@ -50,6 +50,11 @@ impl CommandLine {
         })
     }
 
+    /// Whether it is the word that stands for no stage.
+    pub(crate) fn is_none(&self) -> bool {
+        self.single_word() == Some("NONE")
+    }
+
     /// The command's only word, which may name a Java class.
     pub fn single_word(&self) -> Option<&str> {
         self.program.to_str().filter(|_| self.args.is_empty())

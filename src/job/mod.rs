@@ -48,4 +48,4 @@ pub use secrets::is_secret;
 pub use settings::Settings;
 pub use shipment::{Shipment, Unqualified, below, shipments};
 pub use size::parse_size;
-pub use variation::{GroupEnd, ValueOrder, Variation};
+pub use variation::{GroupEnd, Stretch, ValueOrder, Variation};

@@ -61,7 +61,7 @@ impl Cutting {
 /// Whether `link` is a built-in class, or one of these bundled programs.
 fn is_own(link: &Link, bundled: &[&str]) -> bool {
     let name = link.command.program.to_str().and_then(|word| word.strip_prefix("bundled:"));
-    matches!(link.step, Step::Builtin(_)) || name.is_some_and(|name| bundled.contains(&name))
+    !matches!(link.step, Step::Process) || name.is_some_and(|name| bundled.contains(&name))
 }
 
 /// What the records of one group share, in a form that makes them neighbours in the job's order.

@@ -9,6 +9,7 @@ use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::command::CommandLine;
 use super::conf_file::{ConfEntry, parse_conf};
 use super::flags::Job;
 use super::property_table::{self, PROPERTIES, Support};
@@ -75,7 +76,7 @@ impl Properties {
         if let Some(count) = job.num_reduce_tasks {
             raw.set("mapreduce.job.reduces", count.to_string());
         }
-        if job.reducer.as_ref().and_then(|reducer| reducer.single_word()) == Some("NONE") {
+        if job.reducer.as_ref().is_some_and(CommandLine::is_none) {
             raw.set("mapreduce.job.reduces", "0");
         }
         let expand = |(name, value): (&String, &Vec<u8>)| {

@@ -99,7 +99,7 @@ impl Settings {
             job,
             properties,
             input.hides_keys,
-            (input.hides_keys && wants_lines).then_some("cat"),
+            (input.hides_keys && wants_lines).then_some("NONE"),
         )?;
         let (combine, reduce) = Chain::combine_and_reduce(job, properties)?;
         let last = if reducers > 0 && !reduce.links.is_empty() { &reduce } else { &map };
@@ -250,7 +250,7 @@ impl Settings {
             "mapreduce.job.working.dir is not supported: make the job's paths absolute instead"
         } else if keys_are_offsets && self.reducers > 0 && self.reduce.processes().next().is_some() {
             "with no mapper command the keys are byte offsets, which a reducer command cannot take; \
-             add -mapper cat to use each line's first field as its key"
+             add -mapper NONE to use each line's first field as its key"
         } else {
             return Ok(());
         };
@@ -270,7 +270,7 @@ impl Settings {
             .filter(|spec| spec.separator == cut.separator)
             .flat_map(|spec| &spec.ranges);
         let field = ranges.map(|range| range.start_field).max().filter(|field| *field > cut.key_fields)?;
-        (self.reducers > 0 && self.map.processes().next().is_some()).then(|| {
+        (self.reducers > 0 && self.map.is_streamed()).then(|| {
             format!(
                 "-k{field} has no effect, since the key ends with field {}; set -D stream.num.map.output.key.fields={field}",
                 cut.key_fields

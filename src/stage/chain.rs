@@ -3,6 +3,7 @@
 use std::io;
 use std::thread;
 
+use super::decoder::Decoder;
 use super::encoder::Encoder;
 use super::env::StageEnv;
 use super::launcher::failure;
@@ -51,8 +52,10 @@ impl StageEnv<'_> {
         sink: &mut (dyn RecordSink + Send),
     ) -> Result<u64> {
         let Some((first, rest)) = links.split_first() else { return feed(sink) };
-        let Step::Builtin(builtin) = &first.step else {
-            return self.run_processes(chain, links, input, feed, sink);
+        let builtin = match &first.step {
+            Step::Process => return self.run_processes(chain, links, input, feed, sink),
+            Step::Echo => return self.echo(chain, input, feed, sink),
+            Step::Builtin(builtin) => builtin,
         };
         let mut through = |next: &mut dyn RecordSink| {
             let mut running = Running {
@@ -65,6 +68,27 @@ impl StageEnv<'_> {
             running.transform.finish().map_err(|error| blame(first, &self.input, error))
         };
         self.run_links(chain, rest, builtin.output(input), &mut through, sink)
+    }
+
+    /// Gives what `cat` would, with no process.
+    fn echo(
+        &self,
+        chain: &Chain,
+        input: Schema,
+        feed: Feed<'_>,
+        sink: &mut (dyn RecordSink + Send),
+    ) -> Result<u64> {
+        let mut decoder =
+            Decoder::new(&chain.decoding, chain.is_exact, self.launcher.settings.reader.max_record);
+        let blame =
+            |error: io::Error| error.downcast().unwrap_or_else(|bad| self.bad_output(chain, bad.to_string()));
+        let pass: &mut (dyn FnMut(&[u8]) -> io::Result<()> + Send) =
+            &mut |bytes| decoder.take(bytes, sink).map_err(|error| blame(error).into());
+        let mut encoder = Encoder::new(pass, &chain.encoding, input);
+        feed(&mut encoder)?;
+        encoder.send_held()?;
+        decoder.read(&mut io::empty(), sink).map_err(blame)?;
+        Ok(decoder.records)
     }
 
     /// This thread feeds the processes at the start of `links`. Their output is collected afterwards if the

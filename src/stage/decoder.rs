@@ -51,6 +51,24 @@ impl<'a> Decoder<'a> {
         self.buffer.len() - self.held
     }
 
+    /// Takes the next bytes of output. Whole lines that need no change are not copied.
+    pub fn take(&mut self, mut bytes: &[u8], sink: &mut dyn RecordSink) -> io::Result<()> {
+        let is_text = !matches!(self.decoding, Decoding::Binary(_));
+        if is_text
+            && self.held == 0
+            && bytes.ends_with(b"\n")
+            && (self.is_exact || memchr(b'\r', bytes).is_none())
+        {
+            self.records += self.pass_lines(bytes, sink)?;
+            self.offset += bytes.len() as u64;
+            return Ok(());
+        }
+        while !bytes.is_empty() {
+            self.read(&mut bytes, sink)?;
+        }
+        Ok(())
+    }
+
     /// Reads once, passes on the records that are now whole, and returns the bytes read. None means the end.
     pub fn read(&mut self, output: &mut impl Read, sink: &mut dyn RecordSink) -> io::Result<usize> {
         let count = output.read(&mut self.buffer[self.held..])?;
@@ -71,12 +89,14 @@ impl<'a> Decoder<'a> {
             }
             _ if count == 0 && old > 0 => {
                 self.buffer[old] = b'\n';
-                self.pass_lines(old + 1, sink).map(|()| old)?
+                self.records += self.pass_lines(&self.buffer[..=old], sink)?;
+                old
             }
             _ => {
                 let used = memrchr(b'\n', &self.buffer[old..end]).map_or(0, |last| old + last + 1);
                 let length = if self.is_exact { used } else { drop_cr_before_lf(&mut self.buffer[..used]) };
-                self.pass_lines(length, sink).map(|()| used)?
+                self.records += self.pass_lines(&self.buffer[..length], sink)?;
+                used
             }
         };
         self.offset += used as u64;
@@ -94,21 +114,21 @@ impl<'a> Decoder<'a> {
         Ok(count)
     }
 
-    fn pass_lines(&mut self, length: usize, sink: &mut dyn RecordSink) -> io::Result<()> {
-        let bytes = &self.buffer[..length];
-        if length > self.max_record {
+    /// Returns their number.
+    fn pass_lines(&self, bytes: &[u8], sink: &mut dyn RecordSink) -> io::Result<u64> {
+        if bytes.len() > self.max_record {
             memchr_iter(b'\n', bytes).try_fold(0, |start, end| match end - start > self.max_record {
                 true => Err(too_long(self.offset + start as u64, self.max_record)),
                 false => Ok(end + 1),
             })?;
         }
         let lines = Lines::new(bytes, self.decoding.cut());
-        self.records += lines.count;
-        match length {
-            0 => Ok(()),
-            _ if self.is_exact => exact::pass_lines(&lines, sink),
-            _ => sink.lines(&lines),
+        match lines.count {
+            0 => {}
+            _ if self.is_exact => exact::pass_lines(&lines, sink)?,
+            _ => sink.lines(&lines)?,
         }
+        Ok(lines.count)
     }
 }
 

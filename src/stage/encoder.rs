@@ -1,7 +1,7 @@
 //! From records to the bytes that a stage reads.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 
 use crate::format::exact;
 use crate::format::kind::{Kind, Schema};
@@ -22,9 +22,9 @@ pub trait Outlet {
     }
 }
 
-impl Outlet for &mut (dyn Write + Send + '_) {
+impl Outlet for &mut (dyn FnMut(&[u8]) -> io::Result<()> + Send + '_) {
     fn send(&mut self, bytes: &[u8], _: Option<(&File, u64)>) -> io::Result<()> {
-        self.write_all(bytes)
+        self(bytes)
     }
 }
 

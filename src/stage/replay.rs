@@ -53,7 +53,8 @@ impl StageEnv<'_> {
         let earlier = Chain { links: earlier.into(), ..chain.clone() };
         let (encoding, stats) = (encoding_at(chain, start), Mutex::default());
         let mut write_to = |out: &mut (dyn Write + Send)| {
-            let mut encoder = Encoder::new(&mut *out, &encoding, earlier.output(schema));
+            let write: &mut (dyn FnMut(&[u8]) -> io::Result<()> + Send) = &mut |bytes| out.write_all(bytes);
+            let mut encoder = Encoder::new(write, &encoding, earlier.output(schema));
             self.quiet(&stats).run(&earlier, schema, feed, &mut encoder)?;
             encoder.send_held()?;
             out.flush()

@@ -15,6 +15,7 @@ mod layers;
 mod library;
 mod messages;
 mod model;
+mod no_mapper;
 mod parallel;
 mod resume;
 mod safe_defaults;

@@ -1,10 +1,11 @@
 //! From files to splits.
 
 use std::io::{self, Read};
+use std::iter::repeat;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::piece::{InputFile, Piece, Split, SplitId};
+use super::piece::{ALL_RECORDS, InputFile, Piece, Split, SplitId};
 use super::reading::Reading;
 use crate::format::kind::Schema;
 use crate::format::source::Source;
@@ -38,16 +39,27 @@ pub fn split_files(
     let earlier_outputs: Vec<_> = settings.earlier_outputs.iter().map(Location::canonical).collect();
     let is_earlier_output =
         |file: &Location| earlier_outputs.iter().any(|output| file.canonical().way_from(output).is_some());
+
     let mut splits: Vec<Split> = Vec::new();
     let (mut last_length, mut first_schema) = (0, None);
     for (file, length) in files {
         let is_verbatim = file.name().is_some_and(is_earlier_output);
         let reader = reading.reader(is_verbatim);
         let source = OpenedOnUse { open: &|| reading.open(&file), source: OnceLock::new() };
-        let ranges = reading.named(&file, &source, |named| reader.splits(named, length, size))?;
+        let ranges: Vec<_> = match file.name().and_then(|name| settings.variation.sample_of(name)) {
+            Some(stretches) => stretches
+                .iter()
+                .flat_map(|stretch| repeat(stretch.range.clone()).zip(stretch.split(size)))
+                .collect(),
+            None => reading
+                .named(&file, &source, |named| reader.splits(named, length, size))?
+                .into_iter()
+                .zip(repeat(ALL_RECORDS))
+                .collect(),
+        };
         let schema = reading.about(&file, || reader.schema(&source))?;
         let first = *first_schema.get_or_insert(schema);
-        if first != schema && settings.map.processes().next().is_none() {
+        if first != schema && !settings.map.is_streamed() {
             let name = file.show(&settings.paths);
             return Err(Error::refused(format!(
                 "cannot read {name}: its types, {schema:?}, are not the first file's, {first:?}"
@@ -55,14 +67,18 @@ pub fn split_files(
         }
         // Files under /proc, and on some FUSE mounts, only claim to be empty.
         let may_hold_more = length == 0 && matches!(file, InputFile::Stored(Location::Local(_), _));
-        for range in ranges {
+        for (range, records) in ranges {
             if splits.is_empty() || !settings.combine_files || last_length >= size {
                 splits.push(Split { pieces: Vec::new() });
                 last_length = 0;
             }
             last_length += range.end - range.start;
             let (id, range) = (splits.len() - 1, if may_hold_more { 0..u64::MAX } else { range });
-            splits[id].pieces.push(Piece { is_verbatim, ..Piece::new(SplitId(id), file.clone(), range) });
+            splits[id].pieces.push(Piece {
+                is_verbatim,
+                records,
+                ..Piece::new(SplitId(id), file.clone(), range)
+            });
         }
     }
     Ok((splits, first_schema))

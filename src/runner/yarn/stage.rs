@@ -135,7 +135,7 @@ fn input_file(shipped: &StageJob) -> Option<OsString> {
 
 /// Hadoop speaks the chain's own protocols, so this undoes each at one end and redoes it at the other.
 fn relay(stages: &StageEnv<'_>, chain: &Chain, key_fields: usize) -> Result<()> {
-    let starts_with_process = chain.links.first().is_some_and(|link| matches!(link.step, Step::Process));
+    let starts_with_process = chain.links.first().is_some_and(|link| !matches!(link.step, Step::Builtin(_)));
     let schema = match chain.encoding {
         Encoding::Binary(binary) => Schema { key: binary.kind(), value: binary.kind() },
         _ => Schema::TEXT,

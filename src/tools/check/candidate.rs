@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::records::{Difference, Output, first_difference};
+use super::sample;
 use crate::engine::blocking;
 use crate::engine::plan::Plan;
 use crate::engine::shuffle::Budget;
@@ -21,9 +22,13 @@ use crate::runner::Engine;
 use crate::storage::create_private;
 use crate::storage::{Location, OwnedDir, Stdin, remove_all};
 
+const OUTPUTS: &str = "outputs";
+
 /// Dropping it removes all that its runs wrote.
 pub struct Candidate {
     steps: Vec<CheckedJob>,
+    /// What each job that runs on a sample has taken.
+    pub(super) samples: Vec<String>,
     scratch: OwnedDir,
 }
 
@@ -56,7 +61,7 @@ impl Candidate {
 
     pub fn flow(file: &FlowFile, params: &Params) -> Result<Self> {
         let scratch = OwnedDir::scratch()?;
-        let flow = file.bind(params, Outputs::Under(&scratch.path().join("outputs")))?;
+        let flow = file.bind(params, Outputs::Under(&scratch.path().join(OUTPUTS)))?;
         Self::new(flow.jobs, scratch)
     }
 
@@ -82,7 +87,7 @@ impl Candidate {
             Ok(CheckedJob { stated: entry.settings.parallel, job: job.into(), entry, output, expected })
         };
         let steps = jobs.into_iter().enumerate().map(step).collect::<Result<_>>()?;
-        Ok(Self { steps, scratch })
+        Ok(Self { steps, samples: Vec::new(), scratch })
     }
 
     pub fn jobs(&self) -> impl ExactSizeIterator<Item = &Arc<Settings>> + DoubleEndedIterator {
@@ -112,10 +117,26 @@ impl Candidate {
         error.in_job(&self.steps[step].entry.name)
     }
 
+    /// Makes a job read about `size` bytes of the user's files. What earlier jobs made of their samples is read whole.
+    async fn take_sample(&mut self, engine: &Engine, step: usize, size: u64) -> Result<()> {
+        let (job, outputs) =
+            (self.steps[step].job.clone(), Location::local(self.scratch.path().join(OUTPUTS)));
+        let plan = self.plan(engine, &job).await?;
+        if let Some(sample) =
+            blocking(move || sample::take(&plan, size, &|file| file.is_within(&outputs))).await?
+        {
+            self.samples.push(self.headed(step, &sample.account));
+            self.steps[step].job = job.varied(|resolved| resolved.variation.sample = sample.files)?.into();
+        }
+        Ok(())
+    }
+
     /// The one run that the engine's observer sees. Returns the number of records in the results.
-    pub(super) async fn run_as_given(&self, engine: &Engine) -> Result<u64> {
+    pub(super) async fn run_as_given(&mut self, engine: &Engine, sample_size: u64) -> Result<u64> {
         let mut records = 0;
-        for (index, CheckedJob { entry, job, output, expected, .. }) in self.steps.iter().enumerate() {
+        for index in 0..self.steps.len() {
+            self.take_sample(engine, index, sample_size).await.map_err(|error| self.about(index, error))?;
+            let CheckedJob { entry, job, output, expected, .. } = &self.steps[index];
             entry.run(&on_workers(engine, 1), job).await.map_err(|error| self.about(index, error))?;
             if let Some(expected) = expected.clone() {
                 let action = || format!("cannot keep the result in {}", self.scratch.path().display());

@@ -2,6 +2,7 @@
 
 mod candidate;
 mod records;
+mod sample;
 mod trials;
 mod verdict;
 

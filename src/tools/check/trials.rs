@@ -113,16 +113,16 @@ impl Trial {
 /// The last is the job as given, which puts back the output that a flow's other jobs read.
 pub fn of(job: &Settings, plan: &Plan) -> Result<Vec<Trial>> {
     let mut trials = vec![Trial::again(job)];
-    let mut add = |assumption, how: &str, variation, change: &dyn Fn(&mut Resolved)| {
+    let mut add = |assumption, how: &str, variation: &Variation, change: &dyn Fn(&mut Resolved)| {
         let varied = job.varied(|resolved| {
-            resolved.variation = variation;
+            resolved.variation = Variation { sample: job.variation.sample.clone(), ..*variation };
             change(resolved);
         });
         varied.map(|job| trials.push(Trial { assumption, how: how.into(), job, workers: 1 }))
     };
     let as_it_is = &|_: &mut Resolved| {};
     // Once the combiner is known to be needless it stays off, or its faults would pass for others.
-    let plain = Variation { combiner_rounds: Some(0), ..Variation::default() };
+    let plain = &Variation { combiner_rounds: Some(0), ..Variation::default() };
     if job.combine.is_some() {
         add(Assumption::Combiner, "without the combiner", plain, as_it_is)?;
     }
@@ -135,7 +135,7 @@ pub fn of(job: &Settings, plan: &Plan) -> Result<Vec<Trial>> {
         ];
         let shuffled = (1..=3).map(|seed| (ValueOrder::Shuffled { seed }, "shuffled"));
         for (order, name) in sorted.into_iter().chain(shuffled) {
-            let variation = Variation { value_order: Some(order), ..plain };
+            let variation = &Variation { value_order: Some(order), ..plain.clone() };
             add(Assumption::Order, &format!("with the values {name}"), variation, as_it_is)?;
         }
     }
@@ -152,19 +152,19 @@ pub fn of(job: &Settings, plan: &Plan) -> Result<Vec<Trial>> {
     }
     if job.combine.is_some() {
         for rounds in [2, 3] {
-            let variation = Variation { combiner_rounds: Some(rounds), ..Variation::default() };
+            let variation = &Variation { combiner_rounds: Some(rounds), ..Variation::default() };
             add(Assumption::Combiner, &format!("with the combiner run {rounds} times"), variation, as_it_is)?;
         }
         for end in [GroupEnd::First, GroupEnd::Last] {
-            let variation = Variation { uncombined: Some(end), ..Variation::default() };
+            let variation = &Variation { uncombined: Some(end), ..Variation::default() };
             add(Assumption::Combiner, "with only some values combined", variation, as_it_is)?;
         }
         for &size in sizes.iter().take(2) {
             let change = |varied: &mut Resolved| varied.job.split_size = Some(size);
-            add(Assumption::Combiner, "with the values combined in batches", Variation::default(), &change)?;
+            add(Assumption::Combiner, "with the values combined in batches", &Variation::default(), &change)?;
         }
     }
-    trials.extend(of_cuts(job, plain)?);
+    trials.extend(of_cuts(job)?);
     trials.push(Trial {
         assumption: Assumption::Workers,
         how: format!("on {SEVERAL} workers"),
@@ -186,14 +186,15 @@ pub fn of(job: &Settings, plan: &Plan) -> Result<Vec<Trial>> {
 }
 
 /// The cuts that `-parallel` may make, first in turn and then with the ranges running at once.
-fn of_cuts(job: &Settings, plain: Variation) -> Result<Vec<Trial>> {
+fn of_cuts(job: &Settings) -> Result<Vec<Trial>> {
     let halves = [(Assumption::MapCuts, Parallel::Map), (Assumption::ReduceCuts, Parallel::Reduce)];
     let mut trials = Vec::new();
     for (assumption, half) in halves.into_iter().take(if job.reducers > 0 { 2 } else { 1 }) {
         for (ranges, workers) in [(2, 1), (7, 1), (32, 1), (SEVERAL, SEVERAL)] {
             let job = job.varied(|varied| {
                 varied.job.parallel = Some(half);
-                varied.variation = Variation { ranges: Some(ranges), ..plain };
+                varied.variation.ranges = Some(ranges);
+                varied.variation.combiner_rounds = Some(0);
             })?;
             let at_once = if workers > 1 { " that run at once" } else { "" };
             trials.push(Trial { assumption, how: format!("in {ranges} ranges{at_once}"), job, workers });
@@ -204,7 +205,12 @@ fn of_cuts(job: &Settings, plain: Variation) -> Result<Vec<Trial>> {
 
 /// Sizes that cut the largest file in a few ways, and one that leaves it whole if the job does not.
 fn split_sizes(plan: &Plan) -> Vec<u64> {
-    let lengths = || plan.inputs.files.iter().map(|file| file.length);
+    let lengths = || {
+        plan.inputs.files.iter().map(|file| match plan.reading.settings.variation.sample_of(&file.location) {
+            Some(taken) => taken.iter().map(|stretch| stretch.bytes).sum(),
+            None => file.length,
+        })
+    };
     let (largest, total) = (lengths().max().unwrap_or(0), lengths().sum::<u64>());
     // The second bound keeps many files from making very many splits.
     let cut = [2, 3, 7, 32]

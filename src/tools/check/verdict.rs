@@ -18,8 +18,9 @@ const CONFIRMATIONS: usize = 4;
 impl Candidate {
     /// Returns what was tried. The error says how the job fails as it is given, or which assumption it breaks.
     /// With `fixed_reducers`, their number is not varied.
-    pub async fn check(&self, engine: &Engine, fixed_reducers: bool) -> Result<String> {
-        let records = self.run_as_given(engine).await?;
+    pub async fn check(&mut self, engine: &Engine, fixed_reducers: bool, sample_size: u64) -> Result<String> {
+        let records = self.run_as_given(engine, sample_size).await?;
+        let samples: String = self.samples.iter().map(|account| format!("\n{account}")).collect();
         let (mut tried, mut runs, mut advice) = (BTreeSet::new(), 1, Vec::new());
         // Last first, since varying a job also varies the files that later ones read.
         for (step, job) in self.jobs().enumerate().rev() {
@@ -40,7 +41,8 @@ impl Candidate {
                 match self.judge(engine, step, job, &trial).await? {
                     None => drop(tried.insert(assumption)),
                     Some(_) if !assumption.is_made_by(self.stated(step)) => unsafe_halves.push(assumption),
-                    Some(broken) => return Err(broken),
+                    Some(broken) if samples.is_empty() => return Err(broken),
+                    Some(broken) => return Err(Error::refused(format!("{broken}{samples}"))),
                 }
             }
             tried.retain(|assumption| !unsafe_halves.contains(assumption));
@@ -49,6 +51,7 @@ impl Candidate {
         let plural = if records == 1 { "" } else { "s" };
         let mut text = format!("ok: the same {records} record{plural} in {runs} runs");
         tried.iter().for_each(|assumption| _ = write!(text, "\n  {}", assumption.held()));
+        text.push_str(&samples);
         if records == 0 {
             text.push_str("\nWith no records this shows little; try more input.");
         }

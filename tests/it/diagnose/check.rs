@@ -114,3 +114,48 @@ fn input_that_cannot_be_cut_earns_no_claim_about_splits() {
     assert!(verdict("streamrun check -input in -mapper cat").contains("split"));
     assert!(!verdict("gzip in; streamrun check -input in.gz -mapper cat").contains("split"));
 }
+
+#[test]
+fn a_large_input_is_sampled_and_the_verdict_says_so() {
+    let sandbox = sandbox(&"a b a\nc a\nb b d\n".repeat(2000));
+    sandbox.script("seen", "tee -a $TMPDIR/seen | exec awk '{ print $1 \"\\t1\" }'");
+    let job = "-input in -splitSize 8000 -mapper seen -reducer sum";
+    let said = sandbox.sh(&format!("streamrun check {job} -sample 2K")).succeeds().stdout;
+    assert!(
+        said.contains("from the start of 4 of its 4 splits") && said.contains("split boundaries"),
+        "{said}"
+    );
+    let seen = std::fs::metadata(sandbox.tmp().join("seen")).unwrap().len();
+    assert!(seen < 3 * 32_000, "{seen}");
+    assert!(
+        !sandbox
+            .sh("streamrun check -input in -mapper NONE -sample all")
+            .succeeds()
+            .stdout
+            .contains("sample")
+    );
+
+    sandbox.sh("gzip -k in").succeeds();
+    sandbox.script("tailed", "exec sed 1d");
+    blames(
+        sandbox.sh("streamrun check -input in -mapper tailed -sample 1K").says(&["took a sample"]),
+        "split",
+    );
+    sandbox.sh("streamrun check -input in.gz -mapper tailed -sample 40").succeeds();
+}
+
+#[test]
+fn a_sample_has_some_of_each_folder_and_a_flow_samples_only_its_own_input() {
+    let sandbox = sandbox("");
+    for number in 0..100 {
+        sandbox.write(format!("{}/{number}", if number < 50 { "early" } else { "late" }), "x\n".repeat(100));
+    }
+    sandbox.write("middle/table", "only\n");
+    sandbox.write(
+        "flow.toml",
+        "[jobs.a]\ninput = ['early', 'middle', 'late']\nmapper = 'words'\n[jobs.b]\ninput = '${jobs.a}'\nmapper = 'NONE'\nreducer = 'sum'\n",
+    );
+    let said = sandbox.sh("streamrun check flow.toml -sample 100").succeeds().stdout;
+    assert!(said.starts_with("ok: the same 2 records"), "{said}");
+    assert_eq!(said.matches("took a sample").count(), 1, "{said}");
+}

@@ -9,7 +9,9 @@ pub mod job {
 }
 
 pub mod shuffle {
-    pub use crate::engine::shuffle::{BufferSize, Cursor, KeyInterval, Keying, Merger, SortBuffer, Sorter};
+    pub use crate::engine::shuffle::{
+        BufferSize, Cursor, Indexing, KeyInterval, Keying, Merger, Packing, SharedRuns, SortBuffer, Sorter,
+    };
 }
 
 pub mod stand_in {

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::commit::{OrderedStdout, Part, PartFiles, PartId};
 use super::plan::Reading;
 use super::reuse::{Keeper, Ledger};
-use super::shuffle::{Budget, GroupCutter, Indexing, RunStore};
+use super::shuffle::{Budget, GroupCutter, Indexing, Keying, Packing, RunStore, SharedRuns};
 use crate::format::kind::Schema;
 use crate::job::{Cutting, Partitioner, Settings};
 use crate::messages::error::Result;
@@ -47,6 +47,7 @@ pub struct JobContext {
     pub reading: Reading,
     pub launcher: Launcher,
     pub runs: RunStore,
+    pub shared_runs: SharedRuns,
     pub site: Site,
     pub keeper: Option<Keeper>,
 
@@ -62,14 +63,18 @@ impl JobContext {
         let settings = reading.settings.clone();
         let properties = settings.exported(&events.label.id, site.maps);
         let cutting = settings.cutting(Phase::Reduce);
-        let indexing = Indexing {
-            has_marks: cutting == Cutting::Stated || (cutting == Cutting::OwnCode && !site.is_node),
-            has_signposts: matches!(settings.partitioner, Partitioner::Range),
-        };
+        let has_signposts = matches!(settings.partitioner, Partitioner::Range);
+        let indexing = Indexing { has_marks: cutting != Cutting::Never && !site.is_node, has_signposts };
+        let of_shared = Indexing { has_marks: cutting == Cutting::Stated, has_signposts };
+        let packing = settings.map_output_codec.map(Packing::like);
+        let partitions = Keying::new(&settings, settings.map.output(site.input_schema).key).partitions;
+        // A node's budget is the submitter's, and may be far more than the node gives it.
+        let most_in_memory = if site.is_node { budget.share() } else { usize::MAX };
         let prints = settings.output.is_none() && !site.is_node;
         Ok(Self {
             launcher: Launcher::new(settings.clone(), &properties, &reading.stores, &bundled)?,
-            runs: RunStore::new(budget.clone(), site.is_node.then(|| site.work_dir.clone()), indexing),
+            runs: RunStore::new(budget.clone(), packing, indexing).holding(most_in_memory),
+            shared_runs: SharedRuns::new(packing, of_shared, partitions),
             stdout: prints
                 .then(|| OrderedStdout::new(cancel.clone(), events.clone()))
                 .transpose()?

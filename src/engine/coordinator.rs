@@ -13,6 +13,7 @@ use super::assembly::{Arrival, Assembly};
 use super::context::{JobContext, Resources, Site};
 use super::crew::{Crew, Delivery, Tasks, blocking};
 use super::map;
+use super::partitions::Partitions;
 use super::phases::Sharing;
 use super::plan::{Splits, StdinReleaser};
 use super::start::Started;
@@ -85,19 +86,10 @@ impl Coordinator {
         if let Some(text) = self.mapped.bare_key().and_then(|key| advice::no_separator(settings, key)) {
             job.events.emit(Event::Warning(text));
         }
-        let (runs, reducers) = (self.mapped.take_runs(), settings.reducers);
-        let records = runs.iter().map(|run| run.records).sum();
-        let (boundaries, runs) = match self.mapped.sample.take() {
-            Some(sample) => blocking(move || Ok((sample.boundaries(reducers, &runs)?, runs))).await?,
-            None => (Vec::new(), runs),
-        };
-        let of_reduces = sharing(Phase::Reduce);
-        self.run_phase(
-            crew,
-            blocking(move || of_reduces.reduce_tasks(runs, boundaries)).await?,
-            Some(records),
-        )
-        .await
+        let (runs, sample) = (self.mapped.take_runs(), self.mapped.sample.take());
+        let (records, of_reduces) = (runs.records(), sharing(Phase::Reduce));
+        let tasks = blocking(move || of_reduces.reduce_tasks(Partitions::new(job, runs, sample)?)).await?;
+        self.run_phase(crew, tasks, Some(records)).await
     }
 
     async fn run_phase(&mut self, crew: &impl Crew, tasks: Tasks, work: Option<u64>) -> Result<()> {

@@ -6,7 +6,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::context::JobContext;
-use super::shuffle::Worker;
+use super::shuffle::{SharedRun, Worker};
 use super::work::{TaskOutcome, Ticket, Work};
 use crate::messages::error::{Error, Result};
 use crate::messages::events::Phase;
@@ -18,6 +18,8 @@ pub struct Tasks {
     pub count: Option<usize>,
     /// Taking the next task may wait for a pipe, or read runs.
     pub may_block: bool,
+    /// What a cluster's reduce tasks all read.
+    pub shared_runs: Arc<[SharedRun]>,
     pub work: Box<dyn Iterator<Item = Result<Work>> + Send>,
 }
 

@@ -13,6 +13,7 @@ mod context;
 mod coordinator;
 mod crew;
 mod map;
+mod partitions;
 mod phases;
 pub mod plan;
 mod rank;

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::commit::PartId;
 use super::context::JobContext;
 use super::crew::Tasks;
+use super::partitions::{Partitions, Runs};
 use super::plan::{Split, Splits, allot, batches, cut_evenly, join_neighbours, pipe_arrivals, pipe_splits};
 use super::rank::Rank;
 use super::reuse::{Found, look_up_partitions, look_up_splits};
-use super::shuffle::{KeyInterval, Run, SortedInput};
+use super::shuffle::KeyInterval;
 use super::work::{Pacing, TaskInput, Work};
-use crate::job::{Cutting, Partitioner};
+use crate::job::Cutting;
 use crate::messages::error::Result;
 use crate::messages::events::Phase;
 
@@ -29,6 +30,7 @@ pub struct Sharing {
     job: Arc<JobContext>,
     cutting: Cutting,
     workers: usize,
+    is_local: bool,
 }
 
 impl Sharing {
@@ -40,7 +42,7 @@ impl Sharing {
             _ if workers == 1 && phase == Phase::Reduce => Cutting::Never,
             cutting => cutting,
         };
-        Self { job: job.clone(), cutting, workers }
+        Self { job: job.clone(), cutting, workers, is_local }
     }
 
     fn allot(&self, lengths: &[u64], most: u64) -> Vec<usize> {
@@ -86,6 +88,7 @@ impl Sharing {
                         phase,
                         count,
                         may_block: false,
+                        shared_runs: Arc::default(),
                         work: Box::new(work.into_iter().map(Ok)),
                     });
                 }
@@ -104,14 +107,14 @@ impl Sharing {
             });
             each_of(work)
         });
-        Ok(Tasks { phase, count: None, may_block: true, work: Box::new(work) })
+        Ok(Tasks { phase, count: None, may_block: true, shared_runs: Arc::default(), work: Box::new(work) })
     }
 
     fn map_work(&self, splits: Vec<Split>, first_rank: usize, mut kept: Found) -> Result<Vec<Work>> {
         let job = &self.job;
         let batches = match job.keeper.is_some() && self.cutting != Cutting::Never {
             true => splits.into_iter().map(|split| vec![split]).collect(),
-            false => batches(&job.settings, splits, self.workers),
+            false => batches(&job.settings, splits, self.workers, self.is_local),
         };
         let length = |split: &Split| if kept.contains_key(&split.id().0) { 0 } else { split.length() };
         let lengths: Vec<u64> = batches.iter().map(|batch| batch.iter().map(length).sum()).collect();
@@ -135,49 +138,57 @@ impl Sharing {
         Ok(all)
     }
 
-    /// `boundaries` are those of range partitions.
-    pub fn reduce_tasks(self, runs: Vec<Run>, boundaries: Vec<Vec<u8>>) -> Result<Tasks> {
+    pub fn reduce_tasks(self, partitions: Partitions) -> Result<Tasks> {
         let reducers = self.job.settings.reducers;
-        let is_ranged = matches!(self.job.settings.partitioner, Partitioner::Range);
-        let pacing = self.pacing(runs.iter().map(Run::length).sum());
-        let input_of = move |partition| partition_input(&runs, is_ranged.then_some(&boundaries), partition);
-        let mut kept = look_up_partitions(&self.job, &input_of)?;
-        let longest = if self.job.stdout.is_some() { LONGEST_PRINTED_RANGE } else { u64::MAX };
+        let pacing = self.pacing(partitions.runs.length());
+        let mut kept = look_up_partitions(&self.job, &|partition| partitions.input(partition, false))?;
+        let is_cut = self.cutting != Cutting::Never;
+        let longest = (is_cut && self.job.stdout.is_some()).then_some(LONGEST_PRINTED_RANGE);
         // With partitions enough for all workers, only takeovers cut them.
-        let lengths: Vec<_> =
-            (0..reducers).filter(|_| reducers < self.workers).map(|part| input_of(part).length()).collect();
-        let counts = self.allot(&lengths, longest);
-        let may_block =
-            counts.iter().any(|count| *count > 1) || (self.cutting != Cutting::Never && longest < u64::MAX);
-        let work = (0..reducers).flat_map(move |partition| {
-            let input = input_of(partition);
-            let count = counts.get(partition).copied().unwrap_or(input.length().div_ceil(longest) as usize);
-            each_of(self.reduce_work(
-                PartId(partition),
-                input,
-                count,
-                &pacing,
-                kept.remove_entry(&partition).into_iter().collect(),
-            ))
-        });
-        Ok(Tasks { phase: Phase::Reduce, count: Some(reducers), may_block, work: Box::new(work) })
+        let mut lengths = Vec::new();
+        for partition in (0..reducers).filter(|_| is_cut && reducers < self.workers) {
+            lengths.push(partitions.input(partition, false)?.length());
+        }
+        let counts = self.allot(&lengths, longest.unwrap_or(u64::MAX));
+        let may_block = counts.iter().any(|count| *count > 1) || longest.is_some();
+        let shared_runs =
+            if let Runs::Shared(runs) = &partitions.runs { runs.clone() } else { Arc::default() };
+        let mut work_of = move |partition| {
+            let count = match (counts.get(partition), longest) {
+                (Some(count), _) => *count,
+                (None, Some(longest)) => {
+                    partitions.input(partition, false)?.length().div_ceil(longest) as usize
+                }
+                (None, None) => 1,
+            };
+            let kept = kept.remove_entry(&partition).into_iter().collect();
+            self.reduce_work(&partitions, PartId(partition), count, &pacing, kept)
+        };
+        let work = Box::new((0..reducers).flat_map(move |partition| each_of(work_of(partition))));
+        Ok(Tasks { phase: Phase::Reduce, count: Some(reducers), may_block, shared_runs, work })
     }
 
     fn reduce_work(
         &self,
+        partitions: &Partitions,
         part: PartId,
-        mut input: SortedInput,
         count: usize,
         pacing: &Pacing,
         kept: Found,
     ) -> Result<Vec<Work>> {
-        let mut tails = Vec::new();
-        if let Some(cutter) =
-            self.job.group_cutter().filter(|_| count > 1 && kept.is_empty() && self.cutting != Cutting::Never)
-        {
-            input = input.exact()?;
+        let (mut input, mut tails) = (partitions.for_task(part.0)?, Vec::new());
+        if let Some(cutter) = self.job.group_cutter().filter(|_| count > 1 && kept.is_empty()) {
+            input = partitions.input(part.0, true)?.exact()?;
             let each = input.length() / count as u64;
             tails = cutter.cut(&mut input, count - 1, each)?;
+            if !self.is_local {
+                // A node is told only the keys of its range.
+                input.keys = partitions.keys(part.0);
+                for tail in &mut tails {
+                    let to = input.keys.to.replace(tail.start.clone());
+                    tail.input.keys = KeyInterval { from: tail.start.clone(), to };
+                }
+            }
         }
         let mut whole = Work::new(TaskInput::Partition(part, input), Rank::planned(part.0), Some(part));
         (whole.pacing, whole.kept) = (pacing.clone(), kept);
@@ -190,18 +201,4 @@ fn each_of(work: Result<Vec<Work>>) -> Vec<Result<Work>> {
         Ok(work) => work.into_iter().map(Ok).collect(),
         Err(error) => vec![Err(error)],
     }
-}
-
-fn partition_input(runs: &[Run], boundaries: Option<&Vec<Vec<u8>>>, partition: usize) -> SortedInput {
-    let mut keys = KeyInterval::default();
-    let segments = match boundaries {
-        None => runs.iter().filter_map(|run| run.partition(partition as u32)).collect(),
-        Some(boundaries) if partition <= boundaries.len() => {
-            keys.from = boundaries[..partition].last().cloned().unwrap_or_default();
-            keys.to = boundaries.get(partition).cloned();
-            runs.iter().filter_map(|run| run.around(&keys)).collect()
-        }
-        Some(_) => Vec::new(),
-    };
-    SortedInput { segments, keys }
 }

@@ -12,7 +12,7 @@ use super::plan::Split;
 use super::rank::Rank;
 use super::reuse::Found;
 use super::share::Decoded;
-use super::shuffle::{Run, Sample, SortedInput};
+use super::shuffle::{Run, Sample, SharedRun, SortedInput};
 use crate::job::Settings;
 use crate::messages::events::{Attempt, Phase, TaskReport};
 use crate::resume::Seen;
@@ -123,7 +123,10 @@ impl Work {
 /// What a map task gives to the shuffle.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct MapOutput {
+    #[serde(skip)]
     pub runs: Vec<Run>,
+    /// On a node, the runs become this one.
+    pub shared: Option<SharedRun>,
     /// For range partitions.
     pub sample: Option<Sample>,
     /// A key that the mapper printed, if it printed no value at all.

@@ -117,6 +117,8 @@ pub const PROPERTIES: &[Property] = {
     honoured("mapreduce.map.output.key.field.separator", "map.output.key.field.separator", "\t", "Cuts a key into fields for both of them"),
 
     honoured("mapreduce.output.textoutputformat.separator", "mapred.textoutputformat.separator", "\t", "Joins key and value in a part file"),
+    honoured("mapreduce.map.output.compress", "mapred.compress.map.output", "false", "Compress the sorted map output that goes to disk, here or on Slurm"),
+    honoured("mapreduce.map.output.compress.codec", "mapred.map.output.compression.codec", "", "That is done with LZ4, or with zstd if this names a codec for size, such as GzipCodec or ZStandardCodec"),
     honoured("mapreduce.output.fileoutputformat.compress", "mapred.output.compress", "false", "Compress the part files"),
     honoured("mapreduce.output.fileoutputformat.compress.codec", "mapred.output.compression.codec", "org.apache.hadoop.io.compress.DefaultCodec", "GzipCodec, BZip2Codec, DefaultCodec, ZStandardCodec, XZCodec, SnappyCodec or Lz4Codec"),
     honoured("mapreduce.output.fileoutputformat.compress.type", "mapred.output.compression.type", "RECORD", "How a SequenceFile is compressed: `NONE`, `RECORD` or `BLOCK`"),
@@ -156,8 +158,6 @@ pub const PROPERTIES: &[Property] = {
     accepted("mapreduce.reduce.java.opts", "mapred.reduce.child.java.opts"),
     accepted("mapreduce.map.speculative", "mapred.map.tasks.speculative.execution"),
     accepted("mapreduce.reduce.speculative", "mapred.reduce.tasks.speculative.execution"),
-    accepted("mapreduce.map.output.compress", "mapred.compress.map.output"),
-    accepted("mapreduce.map.output.compress.codec", "mapred.map.output.compression.codec"),
     accepted("mapreduce.task.io.sort.mb", "io.sort.mb"),
     accepted("mapreduce.task.io.sort.factor", "io.sort.factor"),
     accepted("mapreduce.job.reduce.slowstart.completedmaps", "mapred.reduce.slowstart.completed.maps"),

@@ -50,6 +50,8 @@ pub struct Settings {
     pub reducers: usize,
     pub order: Order,
     pub partitioner: Partitioner,
+    /// If sorted runs are to be compressed on disk.
+    pub map_output_codec: Option<Codec>,
 
     /// None for stdout.
     pub output: Option<Location>,
@@ -139,6 +141,7 @@ impl Settings {
             reducers,
             order,
             partitioner,
+            map_output_codec: map_output_codec(properties),
             output: job.output.as_ref().map(|path| paths.locate(path.as_bytes())).transpose()?,
             output_format,
             output_codec,
@@ -286,6 +289,12 @@ fn sync_choice(text: &str) -> Result<bool, String> {
         "false" => Ok(false),
         _ => Err("expected true or false".into()),
     }
+}
+
+/// It cannot change the result, so a codec that is not known stands for the default.
+fn map_output_codec(properties: &Properties) -> Option<Codec> {
+    let named = properties.text("mapreduce.map.output.compress.codec").unwrap_or_default();
+    properties.is_on("mapreduce.map.output.compress").then(|| Codec::from_class(&named).unwrap_or(Codec::Lz4))
 }
 
 fn split_size(properties: &Properties, combined: bool) -> Result<u64> {

@@ -22,7 +22,7 @@ use super::commit::PartSink;
 use super::plan::Split;
 use super::reuse::{Produced, run_or_replay};
 use super::share::Decoded;
-use super::shuffle::{Sample, SortBuffer};
+use super::shuffle::{Run, Sample, SharedRun, SortBuffer};
 use super::task::Task;
 use super::work::MapOutput;
 use crate::format::record::RecordSink;
@@ -45,6 +45,14 @@ pub fn run(task: &Task<'_>, report: &mut TaskReport) -> Result<MapOutput> {
         }
         _ => ran,
     }
+}
+
+/// On a node, which runs one task at a time: leaves its runs where the reducers can read them.
+fn share_runs(task: &Task<'_>, runs: Vec<Run>, env: &StageEnv<'_>) -> Result<SharedRun> {
+    let job = task.job;
+    job.runs.reset();
+    task.count("Spilled Records", runs.iter().filter(|run| run.is_in_memory()).map(|run| run.records).sum());
+    job.shared_runs.write(&job.site.work_dir, &runs, job.budget.share(), &|| env.check_cancelled())
 }
 
 /// One run of a task's splits.
@@ -99,7 +107,11 @@ impl Mapping<'_> {
             let (last, sample) = sorter.finish()?;
             pending.finish(last).map(|runs| (runs, sample))
         })?;
-        Ok(MapOutput { runs, sample, bare_key: maker.bare_key() })
+        let mut output = MapOutput { runs, shared: None, sample, bare_key: maker.bare_key() };
+        if task.job.site.is_node && !output.runs.is_empty() {
+            output.shared = Some(share_runs(task, std::mem::take(&mut output.runs), &combiner_env)?);
+        }
+        Ok(output)
     }
 
     /// Gives `sink` the mapper's output for one of the task's splits.

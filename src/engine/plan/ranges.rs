@@ -8,14 +8,21 @@ use crate::job::Settings;
 use crate::messages::error::Result;
 
 const MAX_BATCH: usize = 256;
+/// On a cluster, each task costs each reducer a read of a shared file. Large tasks make those reads few and long.
+const LARGEST_CLUSTER_BATCH: u64 = 1 << 30;
 
 /// Groups neighbouring small splits into tasks. Each split still gets a mapper process of its own,
 /// but they share a sort buffer, which makes for fewer runs and fewer starts of the combiner.
-pub fn batches(settings: &Settings, splits: Vec<Split>, workers: usize) -> Vec<Vec<Split>> {
+pub fn batches(settings: &Settings, splits: Vec<Split>, workers: usize, is_local: bool) -> Vec<Vec<Split>> {
     // A failed attempt cannot be taken back out of a shared buffer.
     let may_rerun = settings.map_attempts > 1 || settings.job.skip_bad.is_some();
-    // What a combiner sees must not depend on the machine.
-    let least_tasks = if settings.combine.is_some() { 32 } else { 8 * workers };
+    let (least_tasks, most_bytes) = match settings.combine {
+        // What a combiner sees must not depend on the machine.
+        Some(_) => (32, settings.split_size),
+        None if is_local => (8 * workers, settings.split_size),
+        // No task can take over from another there, so there are more of them.
+        None => (32 * workers, LARGEST_CLUSTER_BATCH),
+    };
     let most_splits =
         if may_rerun || settings.reducers == 0 { 1 } else { (splits.len() / least_tasks).min(MAX_BATCH) };
     let mut batches: Vec<Vec<Split>> = Vec::new();
@@ -23,7 +30,7 @@ pub fn batches(settings: &Settings, splits: Vec<Split>, workers: usize) -> Vec<V
     for split in splits {
         bytes += split.length();
         match batches.last_mut() {
-            Some(last) if last.len() < most_splits && bytes <= settings.split_size => last.push(split),
+            Some(last) if last.len() < most_splits && bytes <= most_bytes => last.push(split),
             _ => {
                 bytes = split.length();
                 batches.push(vec![split]);

@@ -37,10 +37,10 @@ pub fn look_up_splits(job: &JobContext, splits: &[Split]) -> Result<Found> {
 
 pub fn look_up_partitions(
     job: &JobContext,
-    input_of: &(dyn Fn(usize) -> SortedInput + Sync),
+    input_of: &(dyn Fn(usize) -> Result<SortedInput> + Sync),
 ) -> Result<Found> {
     look_up(job, Phase::Reduce, job.settings.reducers, |_, number| {
-        let input = format!("{number} {}", inputs::of_partition(job, input_of(number))?);
+        let input = format!("{number} {}", inputs::of_partition(job, input_of(number)?)?);
         Ok(Unit { number, input: Some(input), unknown: "its input is new, changed or unfinished".into() })
     })
 }

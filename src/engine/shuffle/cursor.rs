@@ -1,25 +1,53 @@
 //! Reading the records of a segment in order.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::sync::mpsc::Receiver;
 
 use bytes::Bytes;
 
 use super::layout::{Header, LONG_HEADER, Record};
+use super::packed::{BlockUnpacker, damaged};
 use super::segment::{RunStorage, Segment};
-use crate::format::record::malformed;
 use crate::messages::error::{Context, Result};
 use crate::sys::prefetch;
 
 /// Where the next block comes from.
 enum Supply {
     Exhausted,
-    /// What is still unread of a file, and how much to read at once.
-    Disk(Segment, usize),
+    Disk(Box<Unread>),
     /// Blocks of whole records from a thread that merges other segments.
     Merged(Receiver<Result<Bytes>>),
+}
+
+/// What is still unread of a segment in a file.
+struct Unread {
+    rest: Segment,
+    /// How much to read at once.
+    block_size: usize,
+    unpacker: Option<BlockUnpacker>,
+}
+
+impl Unread {
+    /// Adds to `buffer` until it has `needed` bytes, or all that there are.
+    fn fill(&mut self, buffer: &mut Vec<u8>, held: usize, needed: usize) -> io::Result<()> {
+        let Segment { place, range, .. } = &mut self.rest;
+        match &mut self.unpacker {
+            None => {
+                let wanted = (needed.max(self.block_size) - held).min((range.end - range.start) as usize);
+                buffer.resize(held + wanted, 0);
+                place.read_at(&mut buffer[held..], range.start)?;
+                range.start += wanted as u64;
+            }
+            Some(unpacker) => {
+                buffer.truncate(held);
+                while buffer.len() < needed && !range.is_empty() {
+                    unpacker.unpack(&|buffer, offset| place.read_at(buffer, offset), range, buffer)?;
+                }
+            }
+        }
+        buffer.shrink_to(self.block_size);
+        Ok(())
+    }
 }
 
 pub struct Cursor {
@@ -39,7 +67,12 @@ impl Cursor {
                 bytes.slice(segment.range.start as usize..segment.range.end as usize),
                 Supply::Exhausted,
             ),
-            _ => Self::of(Bytes::new(), Supply::Disk(segment, block_size)),
+            _ => {
+                let blocks = segment.blocks.as_ref();
+                let unpacker =
+                    blocks.map(|blocks| BlockUnpacker::new(blocks, &segment.range, block_size / 2));
+                Self::of(Bytes::new(), Supply::Disk(Unread { rest: segment, block_size, unpacker }.into()))
+            }
         }
     }
 
@@ -83,37 +116,23 @@ impl Cursor {
         let held = block.len() - at;
         (self.at, self.end) = (0, 0);
         match &mut self.supply {
-            Supply::Disk(rest, block_size)
-                if !rest.range.is_empty() && needed <= rest.longest_record.max(LONG_HEADER) =>
+            Supply::Disk(unread)
+                if !unread.rest.range.is_empty() && needed <= unread.rest.longest_record.max(LONG_HEADER) =>
             {
                 let mut buffer = Vec::from(block);
                 buffer.copy_within(at.., 0);
-                let wanted = (needed.max(*block_size) - held).min(rest.length() as usize);
-                buffer.resize(held + wanted, 0);
-                buffer.shrink_to(*block_size);
-                read_at(&rest.place, &mut buffer[held..], rest.range.start)
+                unread
+                    .fill(&mut buffer, held, needed)
                     .context(|| "cannot read sorted records back".into())?;
-                rest.range.start += wanted as u64;
                 self.block = buffer.into();
             }
             Supply::Merged(blocks) => match blocks.recv() {
                 Ok(block) => self.block = block?,
                 Err(_) => return Ok(false),
             },
-            _ if held > 0 => return Err(malformed("a file of sorted records is damaged").into()),
+            _ if held > 0 => return Err(damaged().into()),
             supply => *supply = Supply::Exhausted,
         }
         Ok(!self.block.is_empty())
-    }
-}
-
-fn read_at(place: &RunStorage, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-    match place {
-        RunStorage::Scratch(file) => file.read_exact_at(buffer, offset),
-        // Opened each time, since a reducer may read more files than it can keep open.
-        RunStorage::Shared(path) => File::open(path)
-            .and_then(|file| file.read_exact_at(buffer, offset))
-            .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))),
-        RunStorage::Memory(_) => Err(io::ErrorKind::Unsupported.into()),
     }
 }

@@ -5,14 +5,24 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::cursor::Cursor;
+use super::layout::Record;
 use super::merge::KeyInterval;
+use super::packed::Blocks;
 use super::segment::{Marks, RunStorage, Segment};
 use crate::messages::error::Result;
 
+/// A boundary of range partitions need not be a whole key.
+pub const LONGEST_BOUNDARY: usize = 1024;
+/// Signposts are spaced by weight, so less than this share of a run lies unseen between two.
+pub const SIGNPOSTS_PER_RUN: u64 = 256;
+
 /// Records sorted by partition, and then by key. All offsets are within `place`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Run {
+    #[serde(skip)]
     pub(super) place: RunStorage,
+    /// If it is compressed.
+    pub(super) blocks: Option<Blocks>,
     /// Where each partition that has records starts.
     pub(super) starts: Vec<(u32, u64)>,
     pub(super) end: u64,
@@ -68,6 +78,12 @@ impl Run {
         Ok(weight)
     }
 
+    /// The offsets from which it may be read.
+    pub(super) fn entrances(&self) -> impl Iterator<Item = u64> {
+        let partitions = self.starts.iter().map(|(_, start)| *start);
+        partitions.chain(self.marks.0.iter().copied()).chain(self.signposts.iter().map(|post| post.offset))
+    }
+
     fn signposts_below(&self, bound: &[u8]) -> usize {
         self.signposts.partition_point(|post| post.key.as_slice() < bound)
     }
@@ -78,7 +94,74 @@ impl Run {
     }
 
     fn segment(&self, range: Range<u64>) -> Option<Segment> {
-        let (place, marks) = (self.place.clone(), self.marks.clone());
-        (!range.is_empty()).then_some(Segment { place, range, longest_record: self.longest_record, marks })
+        let (place, blocks, marks) = (self.place.clone(), self.blocks.clone(), self.marks.clone());
+        let longest_record = self.longest_record;
+        (!range.is_empty()).then_some(Segment { place, blocks, range, longest_record, marks })
+    }
+}
+
+/// What is noted about a run as it is written, to find keys in it later.
+#[derive(Clone, Copy)]
+pub struct Indexing {
+    pub has_marks: bool,
+    pub has_signposts: bool,
+}
+
+/// Takes those notes.
+pub(super) struct RunIndexer {
+    run: Run,
+    marks: Vec<u64>,
+    mark_spacing: u64,
+    next_mark: u64,
+    /// None if there are to be no signposts.
+    signpost_spacing: Option<u64>,
+    next_signpost: u64,
+}
+
+impl RunIndexer {
+    /// For a run at the offset `start`. Its `weight` matters only if it has signposts.
+    pub fn new(indexing: Indexing, mark_spacing: u64, start: u64, weight: u64) -> Self {
+        Self {
+            run: Run { end: start, ..Run::default() },
+            marks: Vec::new(),
+            mark_spacing,
+            next_mark: if indexing.has_marks { start } else { u64::MAX },
+            signpost_spacing: indexing.has_signposts.then_some(weight / SIGNPOSTS_PER_RUN),
+            next_signpost: 0,
+        }
+    }
+
+    pub fn start_partition(&mut self, partition: u32) {
+        self.run.starts.push((partition, self.run.end));
+    }
+
+    /// Returns the record's offset.
+    #[inline(always)]
+    pub fn add(&mut self, record: Record<'_>) -> u64 {
+        let run = &mut self.run;
+        let offset = run.end;
+        if offset >= self.next_mark {
+            self.marks.push(offset);
+            self.next_mark = offset + self.mark_spacing;
+        }
+        if let Some(spacing) = self.signpost_spacing {
+            let weight_before = run.weight;
+            run.weight += record.weight();
+            if run.weight > self.next_signpost {
+                // One byte more than a boundary has compares with it as the whole key would.
+                let key = record.order()[..record.order().len().min(LONGEST_BOUNDARY + 1)].into();
+                run.signposts.push(Signpost { offset, weight_before, key });
+                self.next_signpost = run.weight + spacing;
+            }
+        }
+        run.end += record.header.total() as u64;
+        run.longest_record = run.longest_record.max(record.header.total());
+        run.records += record.count();
+        offset
+    }
+
+    /// The run, which is yet to be given its place.
+    pub fn finish(self) -> Run {
+        Run { marks: self.marks.into(), ..self.run }
     }
 }

@@ -9,13 +9,9 @@ use std::hash::BuildHasher;
 
 use serde::{Deserialize, Serialize};
 
-use super::run::Run;
+use super::run::{LONGEST_BOUNDARY, Run, SIGNPOSTS_PER_RUN};
 use crate::messages::error::Result;
 
-/// A boundary need not be a whole key.
-pub const LONGEST_BOUNDARY: usize = 1024;
-/// Signposts are spaced by weight, so less than this share of a run lies unseen between two.
-pub const SIGNPOSTS_PER_RUN: u64 = 256;
 /// A key that has one part in this many of the weight is hot. No run's signposts can hide half of that.
 const HOT: u64 = SIGNPOSTS_PER_RUN / 2;
 

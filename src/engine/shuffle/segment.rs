@@ -1,27 +1,45 @@
 //! Some neighbouring records of a run.
 
-use std::ffi::OsString;
 use std::fs::File;
+use std::io;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+use super::packed::Blocks;
+use super::shared_file::SharedFile;
+
+#[derive(Clone, Debug)]
 pub enum RunStorage {
-    /// A file that other hosts can open.
-    Shared(OsString),
-    #[serde(skip)]
     Memory(Bytes),
-    #[serde(skip)]
     Scratch(Arc<File>),
+    Shared(Arc<SharedFile>),
+}
+
+impl Default for RunStorage {
+    fn default() -> Self {
+        Self::Memory(Bytes::new())
+    }
+}
+
+impl RunStorage {
+    /// For a file.
+    pub(super) fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        match self {
+            Self::Memory(_) => Err(io::ErrorKind::Unsupported.into()),
+            Self::Scratch(file) => file.read_exact_at(buffer, offset),
+            Self::Shared(file) => file.read_at(buffer, offset),
+        }
+    }
 }
 
 /// The offset of a record every few kilobytes of a run, from which to search it. There may be none.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<u64>", into = "Vec<u64>")]
-pub struct Marks(Arc<[u64]>);
+pub struct Marks(pub(super) Arc<[u64]>);
 
 impl From<Vec<u64>> for Marks {
     fn from(offsets: Vec<u64>) -> Self {
@@ -35,13 +53,14 @@ impl From<Marks> for Vec<u64> {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Segment {
     pub(super) place: RunStorage,
+    /// If it is compressed.
+    pub(super) blocks: Option<Blocks>,
     pub(super) range: Range<u64>,
     pub(super) longest_record: usize,
     /// The whole run's. Only the process that cuts a partition needs them.
-    #[serde(skip)]
     pub(super) marks: Marks,
 }
 

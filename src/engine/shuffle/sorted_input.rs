@@ -13,7 +13,8 @@ const BLOCK: usize = 8 << 10;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SortedInput {
-    /// In the order of their splits.
+    /// In the order of their splits. Another host is told only the keys, and finds these in the shared runs.
+    #[serde(skip)]
     pub segments: Vec<Segment>,
     /// A range partition's segments hold a few more records than these.
     pub keys: KeyInterval,

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -11,8 +12,8 @@ use bytes::Bytes;
 use super::budget::{Budget, Reservation};
 use super::buffer::SortBuffer;
 use super::layout::{LONG_HEADER, Lengths, Record, copy_loosely};
-use super::run::{Run, Signpost};
-use super::sample::{LONGEST_BOUNDARY, SIGNPOSTS_PER_RUN};
+use super::packed::{BlockPacker, BlockStart, Packing};
+use super::run::{Indexing, Run, RunIndexer};
 use super::segment::{Marks, RunStorage, Segment};
 use crate::format::record::RecordSink;
 use crate::messages::error::{Context, Result};
@@ -24,18 +25,13 @@ const WRITE_BUFFER: usize = 256 << 10;
 const CACHED_RUN: usize = 8 << 20;
 const MARK_SPACING: u64 = 8 << 10;
 
-/// What is noted about a run as it is written, to find keys in it later.
-#[derive(Clone, Copy)]
-pub struct Indexing {
-    pub has_marks: bool,
-    pub has_signposts: bool,
-}
-
 /// Where the runs of one job go in this process. Runs share a few files, so that merging thousands needs few descriptors.
 pub struct RunStore {
     budget: Arc<Budget>,
-    /// If set, every run goes to a named file in this folder, for other hosts to read.
-    shared: Option<PathBuf>,
+    /// Runs go to disk once so many bytes have been stored, even if the budget has more.
+    most_in_memory: usize,
+    /// How those on disk are compressed.
+    packing: Option<Packing>,
     indexing: Indexing,
     idle: Mutex<Vec<Spool>>,
     stored_bytes: AtomicUsize,
@@ -54,24 +50,30 @@ impl AsRef<[u8]> for Retained {
 }
 
 impl RunStore {
-    pub fn new(budget: Arc<Budget>, shared: Option<PathBuf>, indexing: Indexing) -> Self {
-        Self { budget, shared, indexing, idle: Mutex::default(), stored_bytes: 0.into() }
+    pub fn new(budget: Arc<Budget>, packing: Option<Packing>, indexing: Indexing) -> Self {
+        let (idle, stored_bytes) = Default::default();
+        Self { budget, most_in_memory: usize::MAX, packing, indexing, idle, stored_bytes }
+    }
+
+    pub fn holding(self, most_in_memory: usize) -> Self {
+        Self { most_in_memory, ..self }
+    }
+
+    /// Starts afresh. Each file goes with the last run that is in it.
+    pub fn reset(&self) {
+        lock(&self.idle).clear();
+        self.stored_bytes.store(0, Relaxed);
     }
 
     /// The smallest run worth making. It grows with the job, so that the merge widens ever more slowly.
     pub fn smallest_wanted(&self) -> usize {
-        if self.shared.is_some() {
-            usize::MAX
-        } else {
-            (self.stored_bytes.load(Relaxed) / 64).max(CACHED_RUN)
-        }
+        (self.stored_bytes.load(Relaxed) / 64).max(CACHED_RUN)
     }
 
     /// Copies out a buffer that has been sorted.
     pub fn store(&self, buffer: &SortBuffer) -> Result<Run> {
         let size = buffer.stored_size();
-        self.stored_bytes.fetch_add(size, Relaxed);
-        if self.shared.is_none()
+        if self.stored_bytes.fetch_add(size, Relaxed) + size <= self.most_in_memory
             && let Some(reservation) = self.budget.try_reserve(size)
         {
             let (mut bytes, start) = sys::resident_buffer(size);
@@ -83,20 +85,11 @@ impl RunStore {
             return Ok(run);
         }
         let idle = lock(&self.idle).pop();
-        let mut spool =
-            idle.map_or_else(|| self.shared.as_deref().map_or_else(Spool::new, Spool::named), Ok)?;
-        let mut run = self.lay_out(buffer, spool.written, |record, _| spool.append(record))?;
-        run.place = spool.take_segment()?.place;
+        let mut spool = idle.map_or_else(|| Spool::packed(self.packing), Ok)?;
+        let run = self.lay_out(buffer, spool.written, |record, _| spool.append(record))?;
+        let Segment { place, blocks, .. } = spool.take_segment()?;
         lock(&self.idle).push(spool);
-        Ok(run)
-    }
-
-    /// Makes the shared files whole for other hosts, which NFS promises only once they are synced or closed.
-    pub fn publish(&self) -> Result<()> {
-        let idle = lock(&self.idle);
-        idle.iter()
-            .filter(|_| self.shared.is_some())
-            .try_for_each(|spool| spool.file.sync_data().context(|| spool.failure()))
+        Ok(Run { place, blocks, ..run })
     }
 
     #[inline(always)]
@@ -106,46 +99,26 @@ impl RunStore {
         start: u64,
         mut write: impl FnMut(Record<'_>, u64) -> Result<()>,
     ) -> Result<Run> {
-        let Indexing { has_marks, has_signposts } = self.indexing;
-        let (mut starts, mut marks, mut signposts) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut end, mut longest_record, mut records) = (start, 0, 0);
-        let mut next_mark = if has_marks { start } else { u64::MAX };
-        let whole_weight: u64 = if has_signposts { buffer.records().map(Record::weight).sum() } else { 0 };
-        let (mut weight, mut next_signpost) = (0, 0);
+        let weight = if self.indexing.has_signposts { buffer.records().map(Record::weight).sum() } else { 0 };
+        let mut indexer = RunIndexer::new(self.indexing, MARK_SPACING, start, weight);
         for (partition, sorted) in buffer.partitions() {
-            starts.push((partition, end));
+            indexer.start_partition(partition);
             for record in sorted {
-                if end >= next_mark {
-                    marks.push(end);
-                    next_mark = end + MARK_SPACING;
-                }
-                if has_signposts {
-                    let weight_before = weight;
-                    weight += record.weight();
-                    if weight > next_signpost {
-                        // One byte more than a boundary has compares with it as the whole key would.
-                        let key = record.order()[..record.order().len().min(LONGEST_BOUNDARY + 1)].into();
-                        signposts.push(Signpost { offset: end, weight_before, key });
-                        next_signpost = weight + whole_weight / SIGNPOSTS_PER_RUN;
-                    }
-                }
-                write(record, end)?;
-                end += record.header.total() as u64;
-                longest_record = longest_record.max(record.header.total());
-                records += record.count();
+                write(record, indexer.add(record))?;
             }
         }
-        let place = RunStorage::Memory(Bytes::new());
-        Ok(Run { place, starts, end, marks: marks.into(), signposts, longest_record, records, weight })
+        Ok(indexer.finish())
     }
 }
 
 /// A file to which records are appended, in the layout of a run.
 pub struct Spool {
     file: Arc<File>,
-    path: Option<PathBuf>,
+    /// Empty if it has no name.
+    path: PathBuf,
     buffer: Vec<u8>,
-    /// Both count what is still in the buffer.
+    packer: Option<BlockPacker>,
+    /// Both count plain bytes, with those that are still in the buffer.
     written: u64,
     taken: u64,
     longest_record: usize,
@@ -153,27 +126,44 @@ pub struct Spool {
 
 impl Spool {
     pub fn new() -> Result<Self> {
-        Ok(Self::of(anonymous_file()?, None))
+        Self::packed(None)
     }
 
-    fn named(folder: &Path) -> Result<Self> {
+    pub(super) fn packed(packing: Option<Packing>) -> Result<Self> {
+        Self::of(anonymous_file()?, PathBuf::new(), packing)
+    }
+
+    pub(super) fn named(folder: &Path, packing: Option<Packing>) -> Result<Self> {
         let path = folder.join(format!("runs-{:016x}", fastrand::u64(..)));
         let file = create_private(&path).context(|| format!("cannot make {}", path.display()))?;
-        Ok(Self::of(file, Some(path)))
+        Self::of(file, path, packing)
     }
 
-    fn of(file: File, path: Option<PathBuf>) -> Self {
-        Self { file: file.into(), path, buffer: Vec::new(), written: 0, taken: 0, longest_record: 0 }
+    fn of(file: File, path: PathBuf, packing: Option<Packing>) -> Result<Self> {
+        let packer = packing.map(BlockPacker::new).transpose()?;
+        Ok(Self {
+            file: file.into(),
+            path,
+            buffer: Vec::new(),
+            packer,
+            written: 0,
+            taken: 0,
+            longest_record: 0,
+        })
     }
 
-    fn failure(&self) -> String {
-        match &self.path {
-            Some(path) => format!("cannot write sorted records to {}", path.display()),
-            None => format!(
-                "cannot spill to {} (set TMPDIR to a larger disk, or raise -memory)",
-                std::env::temp_dir().display()
-            ),
+    pub(super) fn named_file(&self) -> (&Path, &Arc<File>) {
+        (&self.path, &self.file)
+    }
+
+    pub(super) fn failure(&self) -> String {
+        if !self.path.as_os_str().is_empty() {
+            return format!("cannot write sorted records to {}", self.path.display());
         }
+        format!(
+            "cannot spill to {} (set TMPDIR to a larger disk, or raise -memory)",
+            std::env::temp_dir().display()
+        )
     }
 
     #[inline(always)]
@@ -186,31 +176,66 @@ impl Spool {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.written += bytes.len() as u64;
         if self.buffer.len() + bytes.len() > WRITE_BUFFER {
-            self.flush()?;
+            self.empty_buffer()?;
             if bytes.len() > WRITE_BUFFER {
-                return self.file.write_all(bytes).context(|| self.failure());
+                return self.pass_on(bytes).context(|| self.failure());
             }
         }
         self.buffer.extend_from_slice(bytes);
         Ok(())
     }
 
-    fn flush(&mut self) -> Result<()> {
-        self.file.write_all(&self.buffer).context(|| self.failure())?;
+    /// Writes plain bytes, by way of the packer if there is one.
+    fn pass_on(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let Some(packer) = &mut self.packer else { return self.file.write_all(bytes) };
+        for piece in bytes.chunks(WRITE_BUFFER) {
+            packer.add(piece)?;
+            if packer.stored.len() >= WRITE_BUFFER {
+                self.file.write_all(&packer.stored)?;
+                packer.stored.clear();
+            }
+        }
+        Ok(())
+    }
+
+    fn empty_buffer(&mut self) -> Result<()> {
+        let buffer = std::mem::take(&mut self.buffer);
+        self.pass_on(&buffer).context(|| self.failure())?;
+        self.buffer = buffer;
         self.buffer.clear();
         Ok(())
     }
 
+    /// Returns where the next record will be, which can be read without any before it.
+    pub(super) fn end_block(&mut self) -> Result<BlockStart> {
+        if self.packer.is_some() {
+            self.empty_buffer()?;
+        }
+        let unpacked = BlockStart { plain: self.written, stored: self.written };
+        Ok(self.packer.as_ref().map_or(unpacked, |packer| packer.next))
+    }
+
+    /// Adds bytes that are no records, between two segments. Returns where they are stored.
+    pub(super) fn append_unpacked(&mut self, bytes: &[u8]) -> Result<Range<u64>> {
+        let (start, length) = (self.end_block()?.stored, bytes.len() as u64);
+        self.file.write_all(bytes).context(|| self.failure())?;
+        match &mut self.packer {
+            Some(packer) => packer.next.stored += length,
+            None => self.written += length,
+        }
+        self.taken = self.written;
+        Ok(start..start + length)
+    }
+
     /// The records appended since the last call.
     pub fn take_segment(&mut self) -> Result<Segment> {
-        self.flush()?;
-        let place = self
-            .path
-            .clone()
-            .map_or_else(|| RunStorage::Scratch(self.file.clone()), |path| RunStorage::Shared(path.into()));
+        self.empty_buffer()?;
+        let unwritten = self.packer.as_mut().map(|packer| std::mem::take(&mut packer.stored));
+        self.file.write_all(&unwritten.unwrap_or_default()).context(|| self.failure())?;
         let range = std::mem::replace(&mut self.taken, self.written)..self.written;
         Ok(Segment {
-            place,
+            place: RunStorage::Scratch(self.file.clone()),
+            blocks: self.packer.as_mut().map(BlockPacker::take_blocks),
             range,
             longest_record: std::mem::take(&mut self.longest_record),
             marks: Marks::default(),

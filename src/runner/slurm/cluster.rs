@@ -33,6 +33,7 @@ impl Crew for Arc<Cluster> {
     async fn run(&self, job: &Arc<JobContext>, tasks: Tasks, deliveries: Deliveries) -> Result<()> {
         let (cluster, job) = (self.clone(), job.clone());
         blocking(move || {
+            cluster.submitter.folder.write_runs(&tasks.shared_runs)?;
             let shared = tasks.work.map(|work| cluster.share_input(&job, work?));
             let frames = cluster.submitter.folder.write_tasks(tasks.phase, shared)?;
             Driver::new(&cluster.submitter, &job, tasks.phase, deliveries).run(frames)

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Work;
+use crate::engine::shuffle::SharedRun;
 use crate::format::kind::Schema;
 use crate::job::Resolved;
 use crate::messages::error::{Context, Error, Result};
@@ -159,6 +160,21 @@ impl Folder {
         serde_json::from_slice(&text).context(action)
     }
 
+    pub fn write_runs(&self, runs: &[SharedRun]) -> Result<()> {
+        let write = || {
+            if runs.is_empty() { Ok(()) } else { fs::write(self.0.join("runs"), serde_json::to_vec(runs)?) }
+        };
+        write().context(|| format!("cannot write in {}", self.0.display()))
+    }
+
+    pub fn read_runs(&self) -> Result<Vec<SharedRun>> {
+        let read = || match crate::storage::if_present(fs::read(self.0.join("runs")))? {
+            Some(text) => io::Result::Ok(serde_json::from_slice(&text)?),
+            None => Ok(Vec::new()),
+        };
+        read().context(|| format!("cannot read in {}", self.0.display()))
+    }
+
     pub fn write_shares(&self, batch: usize, shares: &Shares) -> Result<()> {
         let folder = self.batch(batch);
         fs::create_dir(&folder)
@@ -182,35 +198,7 @@ impl Folder {
 
 #[cfg(test)]
 mod tests {
-    use std::ffi::OsString;
-
-    use serde_json::json;
-
     use super::*;
-
-    #[test]
-    fn a_run_costs_a_reduce_task_few_bytes() {
-        let dir = tempfile::tempdir().unwrap();
-        let folder = Folder(dir.path().into());
-        let segment = |run: u64| {
-            let file = OsString::from(format!(
-                "/shared/a-user/.job_1_0001.streamrun-host/batch-0/runs-{}",
-                run % 64
-            ));
-            let range = run * 70_001..run * 70_001 + 900 + run;
-            json!({ "place": { "Shared": file }, "range": range, "longest_record": 80 })
-        };
-        let work = |partition| {
-            let input =
-                json!({ "segments": (0..1000).map(segment).collect::<Vec<_>>(), "keys": { "from": [] } });
-            let work = json!({ "input": { "Partition": [partition, input] }, "rank": [partition], "range": 0, "kept": {}, "cuts": 0 });
-            serde_json::from_value::<Work>(work).unwrap()
-        };
-        let tasks = folder.write_tasks(Phase::Reduce, (0..2).map(work).map(Ok)).unwrap();
-        let (number, frame) = &tasks[1];
-        assert!(frame.end - frame.start < 1000 * 30, "{frame:?}");
-        assert_eq!(json!(folder.read_task(Phase::Reduce, frame).unwrap()), json!(work(*number)));
-    }
 
     #[test]
     fn a_plan_from_another_version_is_refused() {

@@ -92,10 +92,15 @@ fn run_share(
     };
     let node = std::env::var("SLURMD_NODENAME").unwrap_or_default();
     let job = prepare().map_err(|error| Error::refused(format!("on the node {node}: {error}")))?;
+    let runs =
+        if shares.phase == crate::messages::events::Phase::Reduce { folder.read_runs()? } else { Vec::new() };
     for frame in shares.of_element.get(element).into_iter().flatten() {
-        let work = folder.read_task(shares.phase, frame)?;
+        let mut work = folder.read_task(shares.phase, frame)?;
+        if let crate::engine::TaskInput::Partition(part, input) = &mut work.input {
+            *input = job.shared_runs.input(&runs, part.0 as u32, input.keys.clone(), false)?;
+        }
         let outcome = run_task(&job, work, &Means { threads: 1, worker: None, board: None })?;
-        job.runs.publish()?;
+        job.shared_runs.publish()?;
         journal.send(Entry::Done(outcome.into())).map_err(|_| Error::Cancelled)?;
     }
     Ok(())

@@ -8,7 +8,7 @@ const MOST_GUESSES: u32 = 8;
 /// Fewer suspects are as quickly halved.
 const WORTH_GUESSING: u64 = 16;
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Aim {
     /// The units in the runs that passed, and the records that those printed.
     passed: u64,
@@ -19,10 +19,16 @@ pub struct Aim {
 }
 
 impl Aim {
+    /// For a new search, whose suspects have just failed after printing so much. The rate is still known.
+    pub fn afresh(self, printed: u64) -> Self {
+        Self { ahead: Some(printed), guesses: 0, ..self }
+    }
+
     /// How many of the first `suspects` to try next. It is all of them at most once.
     pub fn cut(&mut self, suspects: u64) -> u64 {
         let is_silent = self.passed > 0 && self.printed == 0;
-        if is_silent || suspects < WORTH_GUESSING || self.guesses >= MOST_GUESSES {
+        let are_few = suspects < WORTH_GUESSING;
+        if is_silent || (are_few && self.ahead.is_none()) || self.guesses >= MOST_GUESSES {
             return suspects / 2;
         }
         self.guesses += 1;
@@ -32,7 +38,7 @@ impl Aim {
         let units_per_record = if self.passed > 0 { self.passed as f64 / self.printed as f64 } else { 1.0 };
         match (ahead.max(1) as f64 * units_per_record).ceil() as u64 {
             estimate if estimate < suspects => estimate,
-            _ if self.passed > 0 => suspects - suspects / WORTH_GUESSING,
+            _ if self.passed > 0 && !are_few => suspects - suspects / WORTH_GUESSING,
             _ => suspects / 2,
         }
     }

@@ -1,5 +1,6 @@
 //! Halving a chain's input until little is left that still breaks it.
 
+use std::cell::Cell;
 use std::fs;
 use std::io;
 use std::ops::Range;
@@ -17,6 +18,10 @@ use crate::storage::remove_all;
 
 /// A culprit must fail this often in a row, so that a stage that fails at random seldom frames one.
 const CONFIRMATIONS: usize = 3;
+/// Fewer will do for further culprits, since the stage has been seen to fail reliably.
+const LATER_CONFIRMATIONS: usize = 2;
+/// A run that fails ends at its culprit, so a window that is too long costs less than one more start.
+const WINDOW_GROWTH: u64 = 8;
 
 /// Units in rising order.
 pub type Selection = Vec<Range<u64>>;
@@ -52,6 +57,8 @@ pub struct Search<'a> {
     /// The first, middle and last units each fail.
     pub(super) all_samples_fail: bool,
     is_hopeless: bool,
+    /// What the runs so far have shown of the rate at which the chain prints.
+    aim: Cell<Aim>,
 }
 
 impl<'a> Search<'a> {
@@ -73,6 +80,7 @@ impl<'a> Search<'a> {
             printed_for_first: 0,
             all_samples_fail: true,
             is_hopeless: false,
+            aim: Cell::default(),
         };
         let on_nothing = search.run(&[])?;
         let fails_on_nothing = on_nothing.is_some();
@@ -96,35 +104,39 @@ impl<'a> Search<'a> {
         match self.evidence.units {
             _ if self.is_hopeless => Ok(Finding::OnNothing),
             0 => Ok(Finding::NotAgain),
-            _ if self.keeps_first => self.narrow(0..self.evidence.units),
-            _ => self.narrow(one(0)),
+            _ if self.keeps_first => self.narrow(0..self.evidence.units, CONFIRMATIONS),
+            _ => self.narrow(one(0), CONFIRMATIONS),
         }
     }
 
-    /// Finds the next such input from the unit `from` on. It starts with `stride` units and doubles that,
-    /// so that close culprits do not each cost a run of all the rest.
-    pub fn next(&self, mut from: u64, mut stride: u64) -> Result<Option<Finding>> {
+    /// Finds the next such input from the unit `from` on. The last two were `gap` apart. It tries ever longer
+    /// windows, so that close culprits do not each cost a run of all the rest.
+    pub fn next(&self, mut from: u64, gap: u64) -> Result<Option<Finding>> {
+        let mut length = gap;
         while from < self.evidence.units {
-            let window = from..self.evidence.units.min(from + stride);
-            if self.breaks(&window)? {
-                return self.narrow(window).map(Some);
+            length *= WINDOW_GROWTH;
+            let window = from..self.evidence.units.min(from + length);
+            let (fails, printed) = self.probe(&window)?;
+            if fails {
+                self.aim.set(self.aim.get().afresh(printed));
+                return self.narrow(window, LATER_CONFIRMATIONS).map(Some);
             }
-            (from, stride) = (window.end, stride * 2);
+            from = window.end;
         }
         Ok(None)
     }
 
     /// If the first part passes the rest is taken to fail, so the runs add up to about one pass over `suspects`.
-    fn narrow(&self, mut suspects: Range<u64>) -> Result<Finding> {
-        let (mut aim, mut seen_to_fail) = (Aim::default(), suspects.clone());
+    fn narrow(&self, mut suspects: Range<u64>, mut confirmations: usize) -> Result<Finding> {
+        let (mut aim, mut seen_to_fail) = (self.aim.get(), suspects.clone());
         while suspects.end - suspects.start > 1 {
             let length = aim.cut(suspects.end - suspects.start);
             let part = suspects.start..suspects.start + length;
-            let mut output = Count(0);
-            let failure = self.run_into(&self.after_first(vec![part.clone()]), &mut output)?;
-            let printed = output.0.saturating_sub(if part.start > 0 { self.printed_for_first } else { 0 });
-            if failure.is_some() {
+            let (fails, printed) = self.probe(&part)?;
+            if fails {
                 aim.after_failure(printed);
+                // A unit that has just failed by itself has had one of its confirmations.
+                confirmations -= usize::from(length == 1);
                 (seen_to_fail, suspects) = (part.clone(), part);
             } else if part == suspects {
                 return self.trim(seen_to_fail);
@@ -133,8 +145,9 @@ impl<'a> Search<'a> {
                 suspects.start = part.end;
             }
         }
+        self.aim.set(aim);
         let unit = suspects.start;
-        match self.confirm(vec![suspects])? {
+        match self.confirm(vec![suspects], confirmations)? {
             Some((input, failure)) => Ok(Finding::Unit { unit, input, failure }),
             None => self.trim(seen_to_fail),
         }
@@ -149,7 +162,7 @@ impl<'a> Search<'a> {
         let start = first_where(range.start + 1..end, |start| Ok(!self.breaks(&(start..end))?))? - 1;
         let ends = (end - start > 2).then(|| vec![one(start), one(end - 1)]);
         for input in ends.into_iter().chain([Vec::from_iter(Some(start..end))]) {
-            if let Some((input, failure)) = self.confirm(input)? {
+            if let Some((input, failure)) = self.confirm(input, CONFIRMATIONS)? {
                 return Ok(Finding::Together { input, failure });
             }
         }
@@ -157,7 +170,7 @@ impl<'a> Search<'a> {
     }
 
     /// The failure that `input` reliably causes, with the first unit before it only if that is needed.
-    fn confirm(&self, mut input: Selection) -> Result<Option<(Selection, StageFailure)>> {
+    fn confirm(&self, mut input: Selection, times: usize) -> Result<Option<(Selection, StageFailure)>> {
         let mut failure = self.run(&input)?;
         if failure.is_none() {
             input = self.after_first(input);
@@ -165,7 +178,7 @@ impl<'a> Search<'a> {
         }
         let Some(failure) = failure else { return Ok(None) };
         // Each would cost a whole timeout.
-        let repeats = if matches!(failure.ending, Ending::TimedOut(_)) { 1 } else { CONFIRMATIONS };
+        let repeats = if matches!(failure.ending, Ending::TimedOut(_)) { 1 } else { times };
         for _ in 1..repeats {
             if self.run(&input)?.is_none() {
                 return Ok(None);
@@ -182,7 +195,15 @@ impl<'a> Search<'a> {
     }
 
     fn breaks(&self, units: &Range<u64>) -> Result<bool> {
-        Ok(self.run(&self.after_first(vec![units.clone()]))?.is_some())
+        Ok(self.probe(units)?.0)
+    }
+
+    /// Whether the chain fails on `units`, and how many records it printed for them.
+    fn probe(&self, units: &Range<u64>) -> Result<(bool, u64)> {
+        let mut output = Count(0);
+        let failure = self.run_into(&self.after_first(vec![units.clone()]), &mut output)?;
+        let for_first = if units.start > 0 { self.printed_for_first } else { 0 };
+        Ok((failure.is_some(), output.0.saturating_sub(for_first)))
     }
 
     fn run(&self, input: &[Range<u64>]) -> Result<Option<StageFailure>> {

@@ -63,3 +63,16 @@ fn a_broken_mapper_is_not_hidden() {
     run("cat").succeeds();
     assert_eq!(sandbox.names("out"), ["_SUCCESS", "part-00000"]);
 }
+
+#[test]
+fn a_steady_mapper_starts_about_four_times_for_each_bad_line() {
+    for lines in [100, 20_000] {
+        let (sandbox, bad) =
+            (Sandbox::new(), [3, 11, 12, 30, 41, 57, 60, 78, 85, 99].map(|at| at * lines / 100));
+        sandbox.write("in", numbered(lines, &bad)).script("picky", &format!("echo >> starts\n{PICKY}"));
+        sandbox.sh("streamrun -input in -output out -mapper picky -skipBad 10").succeeds();
+        assert_eq!(sandbox.read("out/_skipped"), bad.map(|line| format!("{line} bad\n")).concat());
+        let starts = sandbox.read("starts").len();
+        assert!(starts <= 50, "{starts} starts for {lines} lines");
+    }
+}

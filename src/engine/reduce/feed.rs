@@ -26,7 +26,8 @@ pub struct Feeder<'a> {
 
 impl<'a> Feeder<'a> {
     pub fn new(task: &'a Task<'a>, part: PartId, input: SortedInput, env: &'a StageEnv<'a>) -> Self {
-        Self { task, part, env, length: input.length(), input, fed: 0, groups: GroupCount::default() }
+        let groups = GroupCount::new(&task.job.settings);
+        Self { task, part, env, length: input.length(), input, fed: 0, groups }
     }
 
     /// Returns the number of records.

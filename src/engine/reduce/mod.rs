@@ -2,6 +2,7 @@
 
 mod feed;
 mod groups;
+mod partition_keys;
 mod reorder;
 
 use std::sync::Mutex;

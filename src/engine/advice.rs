@@ -18,6 +18,7 @@ const SMALL_INPUT: u64 = 1 << 20;
 #[derive(Default)]
 pub struct Usage {
     busy: Duration,
+    longest: Duration,
     cpu: Duration,
     /// Of the phase's first stage.
     starts: u32,
@@ -27,6 +28,7 @@ pub struct Usage {
 impl Usage {
     pub fn add(&mut self, report: &TaskReport, took: Duration) {
         self.busy += took;
+        self.longest = self.longest.max(took);
         self.cpu += report.stages.iter().map(|stage| stage.cpu).sum();
         self.starts += report.stages.first().map_or(0, |stage| stage.starts as u32);
         self.bytes += report.input_bytes;
@@ -62,7 +64,8 @@ pub fn on_workers(
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let shortest = (usage.busy / workers as u32).max(usage.cpu / cores as u32);
-    let saved = took.saturating_sub(shortest).as_secs_f64();
+    // Finer cuts save at most one task's time. Any more was spent waiting for workers that other jobs had.
+    let saved = took.saturating_sub(shortest).min(usage.longest).as_secs_f64();
     let cure = match (settings.cutting(phase), uncut) {
         _ if saved < WORTH_SAVING * seconds => return None,
         (Cutting::OwnCode, _) => return None,
@@ -99,4 +102,22 @@ pub fn no_separator(settings: &Settings, key: &[u8]) -> Option<String> {
              would split a group; print {name} after the key, or set -D 'stream.map.output.field.separator={other}'"
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::job::{CommandLine, Job};
+
+    #[test]
+    fn time_spent_waiting_for_other_jobs_is_no_reason_to_cut() {
+        let job = Job { mapper: vec![CommandLine::parse("cat").unwrap()], ..Job::default() };
+        let advice = |tasks: u32| {
+            let mut usage = Usage::default();
+            (0..tasks).for_each(|_| usage.add(&TaskReport::default(), Duration::from_secs(6) / tasks));
+            on_workers(&Settings::of(&job).unwrap(), Phase::Map, &usage, 2, Duration::from_secs(6))
+        };
+        assert!(advice(1).unwrap().contains("-parallel map could save about 3.0 s"));
+        assert_eq!(advice(12), None);
+    }
 }

@@ -7,11 +7,12 @@ use std::process::ExitCode;
 use crate::flow::{EarlierRun, Flow, FlowFile, JobOutcome, Outputs, Params, Resumable};
 use crate::job::Definition;
 use crate::messages::counters::{Counters, FRAMEWORK};
-use crate::{Engine, Error, Result, Runner};
+use crate::{Engine, Error, Result};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use console::style;
 
 use super::display::{self, Display};
+use super::report::JobResult;
 use super::{dry_run, resume, session};
 
 #[derive(clap::Args)]
@@ -57,13 +58,7 @@ pub fn run(flags: Flags) -> ExitCode {
         if flags.dry_run {
             return show_plan(&flow, &resumable, &engine).await.map(|()| ExitCode::SUCCESS);
         }
-        let mut outcomes = resumable.run(&engine).await?;
-        for outcome in &mut outcomes {
-            // On this machine, a stage's stderr was shown as it came.
-            if let (JobOutcome::Failed(Error::Stage(failure)), Runner::Local) = (outcome, &engine.runner) {
-                failure.stderr.clear();
-            }
-        }
+        let outcomes = resumable.run(&engine).await?;
         display.hide_progress();
         Ok(summarise(&flow, &outcomes, display, &flags.session.display))
     })
@@ -107,6 +102,11 @@ fn summarise(flow: &Flow, outcomes: &[JobOutcome], display: &Display, flags: &di
         let output = if job.is_declared { job.output.to_string() } else { String::new() };
         let (state, detail) = match outcome {
             JobOutcome::Done(counters) | JobOutcome::Kept(EarlierRun { counters, .. }) => {
+                display.result(JobResult {
+                    name: job.name.clone(),
+                    output: job.is_declared.then(|| output.clone()),
+                    counters: counters.clone(),
+                });
                 let shown = if is_read_by_eye { own_counters(counters) } else { counters.clone() };
                 if !quiet && shown != Counters::default() {
                     display::say(format!("job {}\n", job.name).as_bytes());
@@ -145,7 +145,7 @@ fn summarise(flow: &Flow, outcomes: &[JobOutcome], display: &Display, flags: &di
         if let JobOutcome::Failed(error) = outcome
             && !matches!(error, Error::Cancelled)
         {
-            display::fail(error.clone().in_job(&job.name));
+            display.failure(error.clone().in_job(&job.name));
         }
     }
     if has_succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }

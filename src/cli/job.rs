@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::Job;
 
+use super::report::JobResult;
 use super::{display, dry_run, resume, session};
 use crate::job::Settings;
 
@@ -48,6 +49,7 @@ pub fn run(Flags { job, dry_run, session, resume }: Flags) -> ExitCode {
                 None => dry_run::describe(&engine, settings).await?,
             })?;
         } else {
+            let output = settings.output.as_ref().map(ToString::to_string);
             let counters = match &asked {
                 Some(asked) => resume::run_job(&engine, settings, asked).await?,
                 None => engine.run_resolved(settings).await?,
@@ -55,6 +57,7 @@ pub fn run(Flags { job, dry_run, session, resume }: Flags) -> ExitCode {
             if job.output.is_some() {
                 display.counters(&counters);
             }
+            display.result(JobResult { name: String::new(), output, counters });
         }
         Ok(ExitCode::SUCCESS)
     })

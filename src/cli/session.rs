@@ -52,16 +52,16 @@ pub fn run(flags: &Flags, work: impl AsyncFnOnce(Engine, &Display) -> Result<Exi
     let (status, cause) = match ended {
         Ok(Conclusion::Ran(status)) => (status, None),
         Ok(Conclusion::Interrupted(stop)) => {
-            (ExitCode::from(128 + stop as u8), Some(format!("interrupted by {stop}")))
+            (ExitCode::from(128 + stop as u8), Some(Error::Failed(format!("interrupted by {stop}"))))
         }
         Err(Error::OutputClosed) => (ExitCode::SUCCESS, None),
-        Err(error) => (ExitCode::FAILURE, Some(error.to_string())),
+        Err(error) => (ExitCode::FAILURE, Some(error)),
     };
-    if let Some(cause) = &cause {
-        display::fail(cause);
+    if let Some(cause) = cause {
+        display.failure(cause);
     }
     let succeeded = status == ExitCode::SUCCESS;
-    match display.finish(succeeded, cause).map_err(display::fail) {
+    match display.finish(succeeded).map_err(display::fail) {
         Err(failure) if succeeded => failure,
         _ => status,
     }

@@ -25,7 +25,7 @@ fn an_exception_comes_with_its_input_and_the_way_to_its_line() {
         "mapper failed with exit status 1",
         "command: python3 map.py",
         "in, bytes 0 to 6",
-        "| ValueError",
+        "ValueError",
         "-bisect",
     ]);
     job(&sandbox, "-mapper 'python3 map.py' -bisect").fails(&["in:2: a\n", r"printf 'a\n' | python3 map.py"]);
@@ -212,4 +212,23 @@ fn a_folder_is_no_program_and_a_dash_is_no_input() {
     let sandbox = sandbox();
     job(sandbox.write("map/main.py", ""), "-mapper ./map").fails(&["./map is a folder"]);
     sandbox.sh("streamrun -input - -mapper cat").fails(&["to read stdin, leave out -input"]);
+}
+
+#[test]
+fn a_traceback_is_shown_once_for_each_attempt() {
+    let sandbox = sandbox();
+    sandbox
+        .write("map.py", "raise ValueError('no')\n")
+        .write("flow.toml", "jobs.only = { input = 'in', mapper = 'python3 map.py' }");
+    let failing = "-input in -mapper 'python3 map.py'";
+    for (words, attempts) in [
+        (failing.into(), 1),
+        (format!("{failing} -quiet -bisect"), 1),
+        (format!("{failing} -D mapreduce.map.maxattempts=2"), 2),
+        (format!("check {failing}"), 1),
+        ("flow".into(), 1),
+    ] {
+        let stderr = sandbox.sh(&format!("streamrun {words}")).fails(&["exit status 1"]).stderr;
+        assert_eq!(stderr.matches("ValueError: no").count(), attempts, "{words}: {stderr}");
+    }
 }

@@ -1,6 +1,7 @@
 //! What the user sees of running jobs.
 
 mod bars;
+mod echo;
 mod log;
 mod progress;
 mod screen;
@@ -11,14 +12,15 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::Result;
 use crate::messages::counters::Counters;
 use crate::messages::events::{Event, JobLabel, Observer};
+use crate::{Error, Result};
+use echo::Echo;
 use progress::Progress;
 pub use screen::{fail, print, say, warn};
 
 use super::lock;
-use super::report::Reporter;
+use super::report::{JobResult, Reporter};
 use crate::job::Settings;
 use crate::messages::show::escaped;
 
@@ -49,6 +51,7 @@ pub struct Display {
     quiet: bool,
     progress: Arc<Progress>,
     reporter: Option<Reporter>,
+    echo: Mutex<Echo>,
     /// Kept for the end, where it will be read.
     advice: Mutex<Vec<String>>,
 }
@@ -61,6 +64,7 @@ impl Display {
             quiet: flags.quiet,
             progress: Arc::default(),
             reporter: reporter.transpose()?,
+            echo: Mutex::default(),
             advice: Mutex::default(),
         })
     }
@@ -99,10 +103,26 @@ impl Display {
         say(text.as_bytes());
     }
 
+    /// Tells the reports of a job that succeeded or was up to date.
+    pub fn result(&self, result: JobResult) {
+        if let Some(reporter) = &self.reporter {
+            reporter.record_result(result);
+        }
+    }
+
+    /// Says why the command or one of its jobs failed, here and in the reports.
+    pub fn failure(&self, error: Error) {
+        if let Some(reporter) = &self.reporter {
+            reporter.record_failure(&error);
+        }
+        let abridged = lock(&self.echo).abridge(error);
+        fail(abridged);
+    }
+
     /// Called once, when all jobs have ended. Gives the advice, and writes the reports.
-    pub fn finish(&self, succeeded: bool, error: Option<String>) -> Result<()> {
+    pub fn finish(&self, succeeded: bool) -> Result<()> {
         lock(&self.advice).iter().for_each(|line| say(line.as_bytes()));
-        self.reporter.as_ref().map_or(Ok(()), |reporter| reporter.write(succeeded, error))
+        self.reporter.as_ref().map_or(Ok(()), |reporter| reporter.write(succeeded))
     }
 }
 
@@ -116,7 +136,10 @@ impl Observer for Display {
             format!("streamrun: {kind}: {}{text}\n", progress::job_prefix(job))
         };
         match event {
-            Event::Stderr { lines, .. } => say(lines),
+            Event::Stderr { lines, .. } => {
+                lock(&self.echo).add(lines);
+                say(lines);
+            }
             _ if self.quiet => {}
             Event::Warning(text) => warn(format_args!("{}{text}", progress::job_prefix(job))),
             Event::Advice(text) => lock(&self.advice).push(line("advice", text)),
@@ -124,7 +147,8 @@ impl Observer for Display {
             Event::Printing => screen::make_way_for_records(),
             _ => {
                 if let Event::TaskFailed { error, will_retry: true, .. } = event {
-                    say(line("trying again after", error).as_bytes());
+                    let abridged = lock(&self.echo).abridge(error.clone());
+                    say(line("trying again after", &abridged).as_bytes());
                 }
                 self.progress.update(job, event);
             }

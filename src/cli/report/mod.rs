@@ -3,6 +3,7 @@
 mod bottleneck;
 mod file;
 mod model;
+mod outcome;
 mod page;
 mod recording;
 mod timeline;
@@ -12,10 +13,12 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use crate::messages::events::{Event, JobLabel};
-use crate::{Result, sys};
+use crate::{Error, Result, sys};
 use file::ReportFile;
 use model::{Own, Report};
 use nix::unistd::Pid;
+use outcome::Failure;
+pub use outcome::JobResult;
 pub use recording::reduced_records;
 use recording::{Recording, own_cpu_seconds};
 
@@ -29,6 +32,8 @@ pub struct Reporter {
     started: jiff::Timestamp,
     began: Instant,
     jobs: Mutex<Vec<Recording>>,
+    results: Mutex<Vec<JobResult>>,
+    failures: Mutex<Vec<Failure>>,
 }
 
 impl Reporter {
@@ -40,6 +45,8 @@ impl Reporter {
             started: jiff::Timestamp::now(),
             began: Instant::now(),
             jobs: Mutex::default(),
+            results: Mutex::default(),
+            failures: Mutex::default(),
         })
     }
 
@@ -64,7 +71,16 @@ impl Reporter {
         jobs[place].add(event, now);
     }
 
-    pub fn write(&self, succeeded: bool, error: Option<String>) -> Result<()> {
+    pub fn record_result(&self, result: JobResult) {
+        lock(&self.results).push(result);
+    }
+
+    pub fn record_failure(&self, error: &Error) {
+        lock(&self.failures).push(Failure::of(error));
+    }
+
+    pub fn write(&self, succeeded: bool) -> Result<()> {
+        let failures = std::mem::take(&mut *lock(&self.failures));
         let seconds = self.began.elapsed().as_secs_f64();
         let jobs = std::mem::take(&mut *lock(&self.jobs));
         let report = Report {
@@ -73,7 +89,9 @@ impl Reporter {
             seconds,
             workers: self.workers,
             succeeded,
-            error,
+            error: failures.last().map(|failure| failure.message.clone()),
+            results: std::mem::take(&mut *lock(&self.results)),
+            failures,
             streamrun: Own {
                 cpu_seconds: own_cpu_seconds(),
                 peak_memory_bytes: sys::peak_memory(Pid::this()),

@@ -1,5 +1,6 @@
 //! A report's data, as its JSON form has it. Each `start` is in seconds since the command began.
 
+use super::outcome::{Failure, JobResult};
 use crate::messages::counters::Counters;
 use crate::messages::events::Phase;
 use serde::{Serialize, Serializer};
@@ -12,6 +13,8 @@ pub struct Report {
     pub workers: usize,
     pub succeeded: bool,
     pub error: Option<String>,
+    pub results: Vec<JobResult>,
+    pub failures: Vec<Failure>,
     pub streamrun: Own,
     pub jobs: Vec<Job>,
 }

@@ -54,10 +54,10 @@ impl Page<'_> {
 
     /// The command's error, unless a job shows it too.
     fn own_error(&self) -> Option<&String> {
-        self.report
-            .error
-            .as_ref()
-            .filter(|_| self.report.jobs.iter().all(|job| job.error != self.report.error))
+        let error = self.report.error.as_ref()?;
+        // In a flow, the command's error starts with the job's name.
+        let is_of = |job: &Job| job.error.as_ref().is_some_and(|own| error.ends_with(own));
+        Some(error).filter(|_| !self.report.jobs.iter().any(is_of))
     }
 }
 

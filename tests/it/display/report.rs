@@ -74,6 +74,28 @@ fn a_flow_has_one_report_for_its_jobs() {
 }
 
 #[test]
+fn hottest_keys_are_those_that_the_partitioner_sees() {
+    let sandbox = Sandbox::new();
+    // No whole key has more than three records.
+    let rare = (0..1000).map(|user| format!("user{user}\t7\tx\n"));
+    let hot = (0..900).map(|time| format!("hot\t{}\tx\n", time % 300));
+    sandbox.write("in", rare.chain(hot).collect::<String>() + "hotter\t1\tx\nhotter\t2\tx\n");
+    let by_second = "-D stream.num.map.output.key.fields=2 -partitioner KeyFieldBasedPartitioner \
+                     -D mapreduce.partition.keypartitioner.options=-k2,2";
+    for (flags, expected) in
+        [("-sortBy 1,2n", [("hot", 900), ("hotter", 2)]), (by_second, [("7", 1003), ("1", 4)])]
+    {
+        sandbox
+            .sh(&format!("streamrun -input in -mapper cat -reducer cat {flags} -report r.json"))
+            .succeeds();
+        let hottest = &json(&sandbox, "r.json")["jobs"][0]["hottest_keys"];
+        for (place, (key, records)) in expected.into_iter().enumerate() {
+            assert_eq!(hottest[place], json!({ "key": key, "records": records, "partition": 0 }), "{flags}");
+        }
+    }
+}
+
+#[test]
 fn a_bad_path_is_refused_before_the_job_runs() {
     let sandbox = Sandbox::new();
     sandbox.write("in/data.json", "{}\n").write("folder.html/file", "");

@@ -11,6 +11,10 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// Separates the output of one command from the next one's, and is followed by its status.
 const MARK: &str = "\u{1e}";
 
+/// The languages of the blocks that are run.
+const PLAIN: &str = "console";
+const NEEDS_MAKE: &str = "console needs-make";
+
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(ROOT);
     let manual = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
@@ -40,10 +44,12 @@ struct Example<'a> {
     output: Vec<&'a str>,
 }
 
-fn examples(page: &str) -> Vec<Example<'_>> {
+/// The commands of the blocks whose language is among `languages`.
+fn examples<'a>(page: &'a str, languages: &[&str]) -> Vec<Example<'a>> {
     let here_document = Regex::new(r#"<<-? *['"]?([A-Za-z_]+)"#).unwrap();
-    let mut lines =
-        lines_in_blocks(page).filter(|(block, _)| *block == Some("console")).map(|(_, line)| line);
+    let mut lines = lines_in_blocks(page)
+        .filter(|(block, _)| block.is_some_and(|block| languages.contains(&block)))
+        .map(|(_, line)| line);
     let mut examples: Vec<Example<'_>> = Vec::new();
     while let Some(line) = lines.next() {
         let Some(first) = line.strip_prefix("$ ") else {
@@ -78,8 +84,8 @@ fn fits(expected: &[&str], found: &[&str]) -> bool {
 }
 
 /// Runs a page's commands in one shell, so that `cd` and `export` last, and describes each that misbehaves.
-fn faults_of(page: &str) -> Vec<String> {
-    let (examples, sandbox) = (examples(page), Sandbox::new());
+fn faults_of(page: &str, languages: &[&str]) -> Vec<String> {
+    let (examples, sandbox) = (examples(page, languages), Sandbox::new());
     if examples.is_empty() {
         return Vec::new();
     }
@@ -97,6 +103,7 @@ fn faults_of(page: &str) -> Vec<String> {
     };
     let script: String = examples.iter().map(step).collect();
     let mut shell = sandbox.command("bash");
+    shell.env("PYTHONPATH", Path::new(ROOT).join("src/python")).env("PYTHONDONTWRITEBYTECODE", "1");
     let ran = Ran::of(shell.args(["-c", &script]).env("HOME", sandbox.path("")).env("LC_ALL", "C.UTF-8"));
 
     let (mut stdouts, mut stderrs) = (ran.stdout.split(MARK), ran.stderr.split(MARK));
@@ -104,8 +111,11 @@ fn faults_of(page: &str) -> Vec<String> {
         let [stdout, status, stderr] =
             [stdouts.next(), stdouts.next(), stderrs.next()].map(Option::unwrap_or_default);
         let may_fail = example.command.ends_with("2>&1") && !status.is_empty();
-        let is_right =
-            (status == "0\n" || may_fail) && fits(&example.output, &Vec::from_iter(stdout.lines()));
+        // A slow machine adds lines of progress and advice.
+        let is_timed =
+            |line: &str| line.starts_with("streamrun: [") || line.starts_with("streamrun: advice:");
+        let lines = Vec::from_iter(stdout.lines().filter(|line| !is_timed(line)));
+        let is_right = (status == "0\n" || may_fail) && fits(&example.output, &lines);
         let (command, expected) = (&example.command, example.output.join("\n"));
         (!is_right).then(|| {
             format!("$ {command}\nstatus: {status}expected:\n{expected}\nstdout:\n{stdout}stderr:\n{stderr}")
@@ -150,7 +160,15 @@ fn assert_none_in_any_page(faults: impl Fn(&Path, &str) -> Vec<String>) {
 
 #[test]
 fn commands_print_what_the_pages_show() {
-    assert_none_in_any_page(|_, page| faults_of(page));
+    assert_none_in_any_page(|_, page| faults_of(page, &[PLAIN]));
+}
+
+#[test]
+#[ignore = "needs make on PATH"]
+fn commands_that_need_make_print_what_the_cookbook_shows() {
+    let page = include_str!("../../docs/cookbook.md");
+    assert!(!examples(page, &[NEEDS_MAKE]).is_empty());
+    assert_eq!(faults_of(page, &[PLAIN, NEEDS_MAKE]), [""; 0]);
 }
 
 #[test]
@@ -160,7 +178,8 @@ fn links_lead_somewhere() {
 
 #[test]
 fn a_wrong_page_is_noticed() {
-    let faults = |block: &str| faults_of(&format!("```sh\n$ false\n```\n```console\n{block}\n```\n")).len();
+    let faults =
+        |block: &str| faults_of(&format!("```sh\n$ false\n```\n```console\n{block}\n```\n"), &[PLAIN]).len();
     assert_eq!(
         faults("$ cat > f <<'EOF'\n$ a\nb\nc\nEOF\n$ cd data\n$ cat \\\n  ../f\n...\nc\n$ false 2>&1"),
         0

@@ -31,11 +31,9 @@ pub struct Arrival {
 impl Arrival {
     /// None if there are no files.
     pub fn of(rank: Rank, files: TaskFiles, ticket: Option<Ticket>) -> Option<Self> {
-        (files.part.is_some() || !files.side_folders.is_empty() || files.skipped.is_some()).then_some(Self {
-            rank,
-            files,
-            ticket,
-        })
+        let TaskFiles { part, side_folders, skipped, sent } = &files;
+        let has_files = part.is_some() || !side_folders.is_empty() || skipped.is_some() || !sent.is_empty();
+        has_files.then_some(Self { rank, files, ticket })
     }
 }
 
@@ -63,6 +61,9 @@ impl Assembly {
     }
 
     pub fn accept(&self, Arrival { rank, files, ticket }: Arrival) -> Result<()> {
+        for file in files.sent {
+            self.staging.accept_sent(file)?;
+        }
         for folder in files.side_folders {
             self.staging.accept_side_files(folder.as_ref())?;
         }

@@ -61,6 +61,8 @@ impl JobContext {
     pub fn new(resources: Resources, reading: Reading, site: Site) -> Result<Self> {
         let Resources { budget, cancel, events, bundled, reuse } = resources;
         let settings = reading.settings.clone();
+        reading.stores.watcher.give_up_on(&cancel);
+        reading.stores.watcher.report_to(&events);
         let properties = settings.exported(&events.label.id, site.maps);
         let cutting = settings.cutting(Phase::Reduce);
         let has_signposts = matches!(settings.partitioner, Partitioner::Range);

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::commit::{Part, PartId, Written};
+use super::commit::{Part, PartId, SentFile, Written};
 use super::plan::Split;
 use super::rank::Rank;
 use super::reuse::Found;
@@ -151,6 +151,8 @@ pub struct TaskFiles {
     pub side_folders: Vec<OsString>,
     /// The lines that `-skipBad` left out.
     pub skipped: Option<OsString>,
+    /// What it has sent to a remote output's draft instead. That is good for this run of the job only.
+    pub sent: Vec<SentFile>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

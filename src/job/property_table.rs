@@ -127,6 +127,7 @@ pub const PROPERTIES: &[Property] = {
     honoured("streamrun.parallel", "", "", "As `-parallel`: `true`, `map`, `reduce` or `false`"),
     honoured("streamrun.parallel.random.cuts", "", "", "A seed. For testing: under `-parallel`, running tasks are also cut at up to 20 random places"),
         honoured("streamrun.stage.may.stop.early", "", "false", "Let a stage exit 0 with more than 256 KiB of its input unread"),
+    honoured("streamrun.store.patience", "", "", "How long a passing fault of S3 or HDFS is waited out, such as `30m`; five minutes unless set"),
     honoured("mapreduce.mapper.regex", "mapred.mapper.regex", "", "RegexMapper's pattern"),
     honoured("mapreduce.mapper.regexmapper..group", "mapred.mapper.regex.group", "0", "The group that RegexMapper counts"),
     honoured("mapreduce.fieldsel.data.field.separator", "mapred.data.field.separator", "\t", "FieldSelectionMapReduce's separator"),

@@ -12,6 +12,7 @@ use super::properties::Properties;
 use super::shipment::{Shipment, Unqualified, shipments};
 use super::variation::Variation;
 use crate::messages::error::{Context, Result};
+use crate::storage::remote::Draft;
 use crate::storage::{KeptStreams, Location, Paths};
 
 /// The environment variable that names the stand-ins' root.
@@ -31,6 +32,8 @@ pub struct Resolved {
     pub hdfs_root: Option<OsString>,
     /// For such a job: the folder that stands for the output in its tasks' file commands, and joins it at the end.
     pub shared_output: Option<OsString>,
+    /// Once a job with a remote output has started: where its tasks send their files.
+    pub draft: Option<Draft>,
     /// The name of the host that started it.
     pub submit_host: String,
     /// The outputs of other jobs of its flow. Their records are read exactly as they were written.
@@ -69,6 +72,7 @@ impl Resolved {
             shipments: Vec::new(),
             hdfs_root: None,
             shared_output: None,
+            draft: None,
             submit_host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
             earlier_outputs: Vec::new(),
             shared_properties: Vec::new(),

@@ -17,7 +17,7 @@ use walkdir::WalkDir;
 use super::glob;
 use super::local_file::{FileState, LocalFile};
 use super::location::Location;
-use super::remote::{self, RemoteEntry, Store};
+use super::remote::{self, RemoteEntry, Store, Watcher};
 use super::scratch::{create_private, is_staging};
 use super::tree::if_present;
 use crate::format::source::Source;
@@ -85,6 +85,7 @@ impl Listed {
 pub struct Stores {
     properties: Vec<(String, String)>,
     connected: Mutex<HashMap<String, Arc<dyn Store>>>,
+    pub watcher: Watcher,
 }
 
 impl Stores {
@@ -99,7 +100,7 @@ impl Stores {
         if let Some(store) = connected.get(root) {
             return Ok(store.clone());
         }
-        let store = remote::connect(root, &self.properties)?;
+        let store = remote::connect(root, &self.properties, &self.watcher)?;
         connected.insert(root.into(), store.clone());
         Ok(store)
     }
@@ -195,6 +196,17 @@ impl Stores {
         Ok(found)
     }
 
+    /// Fails if a remote file is still being written or committed, so that reading it could give a wrong result.
+    pub fn check_finished(&self, files: &[Listed]) -> io::Result<()> {
+        let mut by_store: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for file in files.iter().filter(|file| !file.is_dir) {
+            if let Location::Remote { root, path } = &file.location {
+                by_store.entry(root).or_default().push(path);
+            }
+        }
+        by_store.into_iter().try_for_each(|(root, paths)| self.remote(root)?.check_finished(&paths))
+    }
+
     /// Fails if the file is no longer the one that was listed. A local one may have grown.
     pub fn source(&self, location: &Location, stamp: &Stamp) -> io::Result<Box<dyn Source + Send>> {
         match (location, stamp.clone()) {
@@ -218,6 +230,7 @@ impl Stores {
         if entries.is_empty() {
             return Err(io::ErrorKind::NotFound.into());
         }
+        self.check_finished(&entries)?;
         for entry in entries.iter().filter(|entry| !entry.is_stream) {
             let way = entry.location.path().strip_prefix(from.path()).map_err(io::Error::other)?;
             let copy = Location::local(to.join(way));

@@ -43,7 +43,7 @@ fn gcide_gives_the_local_result(sandbox: &Sandbox, runner: &str) {
     assert!(sandbox.read("out/part-00002").lines().count() > 100_000);
 }
 
-fn start(sandbox: &Sandbox, line: &str) -> Child {
+pub fn start(sandbox: &Sandbox, line: &str) -> Child {
     sandbox
         .command("sh")
         .args(["-c", &format!("exec env --default-signal=INT {line}")])
@@ -53,7 +53,7 @@ fn start(sandbox: &Sandbox, line: &str) -> Child {
 }
 
 #[track_caller]
-fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let held = (0..3000).any(|_| {
         thread::sleep(Duration::from_millis(100));
         holds()

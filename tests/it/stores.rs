@@ -1,6 +1,9 @@
 //! S3 and HDFS, against real services: `tests/services/services start hadoop s3`, then its `env`.
 
 pub mod place;
+pub mod proxy;
+mod s3_faults;
+mod secure_hdfs;
 
 use std::io::{ErrorKind, Read};
 use std::process::Command;
@@ -183,7 +186,9 @@ fn only_one_racer_wins(place: &Place) {
         };
         uploads.map(race).map(|racer| racer.join().unwrap())
     });
-    assert_eq!(results.iter().filter(|&&result| result == Err(ErrorKind::AlreadyExists)).count(), 3);
+    // The second kind stands for the winner's lock.
+    let has_lost = |result: &&_| matches!(result, Err(ErrorKind::AlreadyExists | ErrorKind::WouldBlock));
+    assert_eq!(results.iter().filter(has_lost).count(), 3);
     let winner = names[results.iter().position(Result::is_ok).unwrap()];
     assert_eq!(place.names(&place.out), ["_SUCCESS", winner, "shared"]);
     assert_eq!((place.read("shared"), place.staged()), (winner.into(), 0));
@@ -256,7 +261,7 @@ fn a_store_that_goes_silent_is_an_error(place: &Place) {
 
 #[test]
 #[ignore = "needs tests/services"]
-fn s3_undoes_a_commit_that_fails_half_way() {
+fn s3_undoes_a_new_output_that_fails_half_way() {
     let place = Place::new(Kind::S3);
     let fail_at = |method: &'static str, target: &'static str| {
         let store =
@@ -270,12 +275,6 @@ fn s3_undoes_a_commit_that_fails_half_way() {
     };
     assert_eq!(fail_at("POST", "part-1?uploadId"), [""; 0]);
     assert_eq!(fail_at("PUT", "_SUCCESS"), [""; 0]);
-
-    place.publish(&[("part-1", b"old")]);
-    assert_eq!(fail_at("POST", "part-1?uploadId"), ["part-1"]);
-    assert_eq!(place.read("part-1"), b"old");
-    // Once the old files are gone, the new ones are all there is.
-    assert_eq!(fail_at("PUT", "_SUCCESS"), ["part-0", "part-1"]);
 }
 
 #[test]
@@ -283,8 +282,9 @@ fn s3_undoes_a_commit_that_fails_half_way() {
 fn s3_leaves_another_jobs_lock_alone() {
     let place = Place::new(Kind::S3);
     place.publish(&[("part-0", b"old")]);
+    let upload = place.stage(&[("part-0", b"new")], true);
     place.curl("PUT", &place.path("_COMMITTING"));
-    let error = failure(place.stage(&[("part-0", b"new")], true).commit(true));
+    let error = failure(upload.commit(true));
     assert!(error.to_string().contains("delete _COMMITTING"), "{error}");
     assert_eq!(place.names(&place.out), ["_COMMITTING", "_SUCCESS", "part-0"]);
     assert_eq!(place.read("part-0"), b"old");

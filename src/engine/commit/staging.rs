@@ -11,9 +11,10 @@ use std::time::{Duration, Instant};
 use super::overwrite;
 use super::part_files::{Extent, Written};
 use super::publish::{STAGED, check_replaceable, publish};
+use super::task_files::{Digest, SentFile, TaskFile, check_whole, each_file, refusal};
 use crate::job::{Inputs, Settings};
 use crate::messages::error::{Context, Error, Result};
-use crate::storage::remote::{SUCCESS, Upload};
+use crate::storage::remote::{Draft, Upload};
 use crate::storage::{Claim, Location, OwnedDir, Stores, if_present, is_staging, remove_all, sync, walk};
 use crate::sys::sync::lock;
 
@@ -45,7 +46,7 @@ struct Accepted {
     names: HashSet<u64>,
     hasher: RandomState,
     /// Of each side file, which another task may write too.
-    digests: HashMap<PathBuf, blake3::Hash>,
+    digests: HashMap<PathBuf, Digest>,
     extent: Extent,
 }
 
@@ -55,11 +56,20 @@ impl Staging {
         let Some(output) = &settings.output else { return Ok(()) };
         let shown = settings.paths.show(output);
         let found = stores.stat(output).context(|| format!("cannot look at the output {shown}"))?;
+        let is_interrupted = match output {
+            Location::Remote { root, path } if found.is_some() => {
+                let asked = stores.remote(root).and_then(|store| store.is_interrupted(path));
+                asked.context(|| format!("cannot write the output {shown}"))?
+            }
+            _ => false,
+        };
         match (found, output.as_local()) {
             (None, Some(path)) if path.is_symlink() => {
                 Err(Error::refused(format!("the output {shown} exists, as a link to nothing")))
             }
             (None, _) => Ok(()),
+            // `begin` finishes that commit first.
+            (Some(_), _) if !settings.job.overwrite && is_interrupted => Ok(()),
             (Some(_), _) if !settings.job.overwrite => Err(exists(&shown)),
             (Some(found), _) => {
                 overwrite::check(output, settings, inputs, stores)?;
@@ -80,9 +90,10 @@ impl Staging {
         let (target, dir) = match &settings.output {
             None => (Target::Stdout, OwnedDir::scratch()?),
             Some(Location::Remote { root, path }) => {
-                let upload =
-                    stores.remote(root).and_then(|store| store.begin(path, overwrite)).context(action)?;
-                (Target::Remote(upload), OwnedDir::scratch()?)
+                match stores.remote(root).and_then(|store| store.begin(path, overwrite)) {
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Err(exists(&shown)),
+                    upload => (Target::Remote(upload.context(action)?), OwnedDir::scratch()?),
+                }
             }
             Some(Location::Local(path)) => {
                 let path = resolve(Path::new(path)).context(action)?;
@@ -104,6 +115,20 @@ impl Staging {
         self.dir.path()
     }
 
+    /// Where tasks send their files, if the output is remote.
+    pub fn draft(&self) -> Option<&Draft> {
+        match &self.target {
+            Target::Remote(upload) => Some(upload.draft()),
+            _ => None,
+        }
+    }
+
+    /// From now on, a draft on HDFS is removed only by a commit that succeeds.
+    pub fn keep_draft(&self) -> Result<()> {
+        let Target::Remote(upload) = &self.target else { return Ok(()) };
+        upload.keep().context(|| self.action())
+    }
+
     fn action(&self) -> String {
         format!("cannot write the output {}", self.shown)
     }
@@ -113,14 +138,16 @@ impl Staging {
         if extent.files == 0 {
             return Ok(());
         }
-        let found = self.accept_folder(folder.as_ref()).context(|| self.action())?;
-        if found != *extent {
-            return Err(Error::Failed(format!(
-                "{}: a task wrote {extent}, but there are now {found}",
-                self.action()
-            )));
-        }
-        Ok(())
+        self.accept_folder(folder.as_ref())
+            .and_then(|found| check_whole(*extent, found))
+            .context(|| self.action())
+    }
+
+    /// Makes a file that a task has sent to the draft part of the output.
+    pub fn accept_sent(&self, SentFile { receipt, digest }: SentFile) -> Result<()> {
+        let Target::Remote(upload) = &self.target else { unreachable!("only a remote output has a draft") };
+        let is_new = self.admit(receipt.name.as_ref(), receipt.length, digest)?;
+        if is_new { upload.accept(receipt).context(|| self.action()) } else { Ok(()) }
     }
 
     /// Moves what a task's stages wrote into the output, and removes their folder.
@@ -139,51 +166,25 @@ impl Staging {
             for piece in pieces {
                 io::copy(&mut File::open(piece)?, &mut joined)?;
             }
-            self.accept_file(&path, Path::new(SKIPPED_FILE), joined.metadata()?.len())
+            let file =
+                TaskFile::new(&path, Path::new(SKIPPED_FILE), joined.metadata()?.len(), &self.settings)?;
+            file.map_or(Ok(()), |file| self.accept_file(file))
         };
         join().context(|| self.action())
     }
 
     fn accept_folder(&self, folder: &Path) -> io::Result<Extent> {
-        let mut found = Extent::default();
-        // A link may lead to a neighbour, so all are replaced by copies before anything moves.
-        for entry in walk(folder) {
-            let entry = entry?;
-            if !entry.file_type().is_file() && !entry.file_type().is_dir() {
-                replace_link(entry.path())
-                    .map_err(|error| refusal(Path::new(entry.file_name()), &error.to_string()))?;
-            }
-        }
-        for entry in walk(folder) {
-            let entry = entry?;
-            if entry.file_type().is_file() {
-                let (name, length) =
-                    (entry.path().strip_prefix(folder).unwrap_or(entry.path()), entry.metadata()?.len());
-                self.accept_file(entry.path(), name, length)?;
-                found.add_file(length);
-            }
-        }
+        let found = each_file(folder, &self.settings, &mut |file| self.accept_file(file))?;
         remove_all(folder).map(|()| found)
     }
 
-    fn accept_file(&self, file: &Path, name: &Path, length: u64) -> io::Result<()> {
-        if name == Path::new(SUCCESS) && self.settings.marks_success {
-            return if length == 0 {
-                Ok(())
-            } else {
-                Err(refusal(name, "that name is the job's own mark of success"))
-            };
-        }
-        let digest = if self.settings.part_names.is_part(name) {
-            None
-        } else {
-            Some(blake3::Hasher::new().update_reader(File::open(file)?)?.finalize())
-        };
+    /// Gives a file its name in the output. Returns false if the same file is there already.
+    fn admit(&self, name: &Path, length: u64, digest: Digest) -> io::Result<bool> {
         let mut accepted = lock(&self.accepted);
         let hash = accepted.hasher.hash_one(name);
         if !accepted.names.insert(hash) {
-            if digest.is_some() && accepted.digests.get(name) == digest.as_ref() {
-                return Ok(());
+            if accepted.digests.get(name) == Some(&digest) {
+                return Ok(false);
             }
             let variable = if self.settings.is_cut_by_request() {
                 "$mapreduce_task_attempt_id"
@@ -195,9 +196,16 @@ impl Staging {
                 &format!("two tasks wrote different files of this name; put {variable} in it"),
             ));
         }
-        accepted.digests.extend(digest.map(|digest| (name.into(), digest)));
+        accepted.digests.extend(digest.is_some().then(|| (name.into(), digest)));
         accepted.extent.add_file(length);
-        drop(accepted);
+        Ok(true)
+    }
+
+    fn accept_file(&self, file: TaskFile<'_>) -> io::Result<()> {
+        let TaskFile { path, name, length, digest } = file;
+        if !self.admit(name, length, digest)? {
+            return Ok(());
+        }
         match &self.target {
             Target::Stdout => Err(Error::refused(format!(
                 "a stage wrote the side file {}, which needs -output",
@@ -205,16 +213,14 @@ impl Staging {
             ))
             .into()),
             Target::Remote(upload) => {
-                let name =
-                    name.to_str().ok_or_else(|| refusal(name, "a store takes only names that are UTF-8"))?;
-                upload.add(name, file).and_then(|()| fs::remove_file(file))
+                upload.add(file.remote_name()?, path).and_then(|()| fs::remove_file(path))
             }
             Target::Local(_) => {
                 let staged = self.dir.path().join(STAGED).join(name);
                 if let Some(parent) = staged.parent().filter(|_| name.components().count() > 1) {
                     fs::create_dir_all(parent)?;
                 }
-                move_file(file, &staged)
+                move_file(path, &staged)
             }
         }
     }
@@ -256,20 +262,6 @@ impl Staging {
             other => other.context(|| format!("cannot publish the output {}", self.shown)),
         }
     }
-}
-
-fn refusal(side_file: &Path, cause: &str) -> io::Error {
-    Error::refused(format!("{}: {cause}", side_file.display())).into()
-}
-
-/// What a link leads to may be gone once the job is.
-fn replace_link(link: &Path) -> io::Result<()> {
-    let target = link.canonicalize()?;
-    if !target.metadata()?.is_file() {
-        return Err(io::Error::other("a side file must be a plain file, or a link to one"));
-    }
-    fs::remove_file(link)?;
-    fs::copy(target, link).map(drop)
 }
 
 fn move_file(from: &Path, to: &Path) -> io::Result<()> {

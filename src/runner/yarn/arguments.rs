@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use quick_xml::escape::escape;
 
+use super::folders::Folders;
 use super::names::{PRIVATE_CONF, SHIPPED};
 use super::stage::{JOB_FILE, PROGRAM};
 use super::{shipping, transfer};
@@ -16,6 +17,8 @@ use crate::job::is_secret;
 use crate::job::{Chain, Encoding, Order, Partitioner, Settings};
 
 const COMPARATOR: &str = "mapreduce.job.output.key.comparator.class";
+const COMPRESS: &str = "mapreduce.output.fileoutputformat.compress";
+const COMPRESSION_TYPE: &str = "mapreduce.output.fileoutputformat.compress.type";
 const CODEC: &str = "mapreduce.output.fileoutputformat.compress.codec";
 /// Further inputs go into the conf file, since a command line has its limits.
 const MOST_INPUT_FLAGS: usize = 100;
@@ -43,7 +46,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn new(settings: &Settings, plan: Option<&Plan>, remote: &str) -> Self {
+    pub fn new(settings: &Settings, plan: Option<&Plan>, folders: &Folders) -> Self {
         let (job, paths) = (&settings.job, &settings.paths);
         let mut all = Self { generic: Vec::new(), streaming: Vec::new(), private: Vec::new() };
         all.generic.extend(["-conf".into(), PRIVATE_CONF.into()]);
@@ -61,8 +64,8 @@ impl Arguments {
             }
         }
         all.add_files(settings);
-        all.add_inputs(plan, remote);
-        all.add("-output", format!("{remote}/output"));
+        all.add_inputs(plan, &folders.own);
+        all.add("-output", folders.output());
         all.add_stages(settings);
         all.add_formats(settings);
         all
@@ -173,13 +176,14 @@ fn properties(settings: &Settings, plan: Option<&Plan>) -> BTreeMap<String, OsSt
         "mapreduce.input.fileinputformat.split.minsize",
         plan.map_or(settings.split_size, |plan| plan.split_size).min(i64::MAX as u64).to_string(),
     );
-    set("mapreduce.map.maxattempts", settings.map_attempts.to_string());
-    set("mapreduce.reduce.maxattempts", settings.reduce_attempts.to_string());
     set("stream.map.input.ignoreKey", (settings.map.encoding == Encoding::Values).to_string());
     if matches!(settings.order, Order::Fields(_)) {
         set(COMPARATOR, "org.apache.hadoop.mapred.lib.KeyFieldBasedComparator".into());
     }
+    // The cluster's site files may say otherwise.
+    set(COMPRESS, settings.output_codec.is_some().to_string());
     if settings.output_codec.is_some() {
+        set(COMPRESSION_TYPE, settings.properties.text(COMPRESSION_TYPE).unwrap_or_default());
         set(CODEC, full_name(&settings.properties.text(CODEC).unwrap_or_default()));
     }
     // Hadoop works out the types for a command, and must be told those that pass an identity class.

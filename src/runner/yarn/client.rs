@@ -9,9 +9,10 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::Arguments;
+use super::folders::{Folders, literal};
 use super::hadoop::{Hadoop, NEEDS_HADOOP, misleading_homes};
 use super::log::Log;
-use super::names::{FETCHED, TO_PUT};
+use super::names::TO_PUT;
 use super::stage::FAILURES;
 use crate::job::CommandLine;
 use crate::messages::counters::Counters;
@@ -24,21 +25,17 @@ pub struct Client<'a> {
     pub arguments: Arguments,
     /// Where the commands run.
     pub local: &'a Path,
-    pub remote: String,
+    pub folders: Folders,
     pub events: &'a Emitter,
 }
 
 impl Client<'_> {
-    /// Puts the input of this many `bytes`, runs the job, fetches its output, and clears up.
-    pub async fn run(&self, bytes: u64, has_output: bool, cancel: &CancellationToken) -> Result<Counters> {
+    /// Puts the input of this many `bytes`, and runs the job.
+    pub async fn run(&self, bytes: u64, cancel: &CancellationToken) -> Result<Counters> {
         let mut log = Log::new(bytes);
         let work = async {
-            self.fs(&["-D", "fs.permissions.umask-mode=077", "-put", TO_PUT, &self.remote]).await?;
-            self.stream(&mut log).await?;
-            if has_output {
-                self.fs(&["-get", &format!("{}/output", self.remote), FETCHED]).await?;
-            }
-            Ok(())
+            self.fs(&["-D", "fs.permissions.umask-mode=077", "-put", TO_PUT, &self.folders.own]).await?;
+            self.stream(&mut log).await
         };
         let ran = cancel.run_until_cancelled(work).await.unwrap_or(Err(Error::Cancelled));
         // The application outlives its client. In local mode there is no other process.
@@ -47,12 +44,20 @@ impl Client<'_> {
         {
             self.events.emit(Event::Warning(format!("Hadoop's {id} may still be running: {error}")));
         }
-        if let Err(error) = self.fs(&["-rm", "-r", "-f", "-skipTrash", &self.remote]).await
-            && log.job_id.is_some()
-        {
-            self.events.emit(Event::Warning(format!("{} is left on the cluster: {error}", self.remote)));
+        if ran.is_err() {
+            self.clear_up(log.job_id.is_some()).await;
         }
         ran.map(|()| log.counters)
+    }
+
+    /// Removes the job's own folder. A failure is worth a warning only if the cluster `was_reached`.
+    pub async fn clear_up(&self, was_reached: bool) {
+        let folder = &self.folders.own;
+        if let Err(error) = self.fs(&["-rm", "-r", "-f", "-skipTrash", folder]).await
+            && was_reached
+        {
+            self.events.emit(Event::Warning(format!("{folder} is left on the cluster: {error}")));
+        }
     }
 
     async fn stream(&self, log: &mut Log) -> Result<()> {
@@ -74,17 +79,19 @@ impl Client<'_> {
             log.has_ended = true;
             return Ok(());
         }
-        let notes = self.fs(&["-cat", &format!("{}/{FAILURES}/*/*", self.remote)]).await.unwrap_or_default();
+        let notes = format!("{}/{FAILURES}/*/error", literal(&self.folders.results));
+        let notes = self.fs(&["-cat", &notes]).await.unwrap_or_default();
         Err(notes.lines().rev().find_map(|note| serde_json::from_str(note).ok()).unwrap_or_else(|| {
             let (id, tail) = (log.job_id.as_deref().unwrap_or("job"), log.tail.make_contiguous());
+            let hint = if log.job_id.is_none() { self.hadoop.hint_for_no_start() } else { "" };
             Error::Failed(format!(
-                "Hadoop's {id} failed ({status}); its client said:\n    | {}",
+                "Hadoop's {id} failed ({status}); its client said:\n    | {}{hint}",
                 tail.join("\n    | ")
             ))
         }))
     }
 
-    async fn fs(&self, words: &[&str]) -> Result<String> {
+    pub async fn fs(&self, words: &[&str]) -> Result<String> {
         self.output(self.hadoop.fs(&self.arguments, words)).await
     }
 

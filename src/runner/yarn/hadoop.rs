@@ -32,6 +32,7 @@ impl Hadoop {
             )
         })?;
         let (mapred, jar) = (find("mapred"), jar.map(std::path::absolute).transpose()?);
+        let jar = jar.or_else(|| jar_of_hadoop_2(&hadoop));
         match (&mapred, &jar) {
             (_, Some(jar)) if !jar.is_file() => {
                 Err(Error::refused(format!("-streamingJar {} does not exist", jar.display())))
@@ -59,6 +60,16 @@ impl Hadoop {
         command
     }
 
+    /// For a job that never got an id.
+    pub fn hint_for_no_start(&self) -> &'static str {
+        match self.jar {
+            Some(_) => "",
+            None => {
+                "\n  hint: `mapred streaming` came with Hadoop 3; before that, name hadoop-streaming.jar with -streamingJar"
+            }
+        }
+    }
+
     pub fn fs(&self, arguments: &Arguments, words: &[&str]) -> CommandLine {
         tool(self.hadoop.clone().into(), "fs", arguments, words)
     }
@@ -70,6 +81,14 @@ impl Hadoop {
     fn mapred(&self) -> OsString {
         self.mapred.as_ref().unwrap_or(&self.hadoop).into()
     }
+}
+
+/// Hadoop 2 has a `mapred` command, but no `mapred streaming`.
+fn jar_of_hadoop_2(hadoop: &Path) -> Option<PathBuf> {
+    let tools = hadoop.canonicalize().ok()?.parent()?.with_file_name("share/hadoop/tools/lib");
+    let is_it = |name: &str| name.starts_with("hadoop-streaming-2.") && name.ends_with(".jar");
+    let mut entries = fs::read_dir(tools).ok()?.flatten();
+    entries.find(|entry| is_it(&entry.file_name().to_string_lossy())).map(|entry| entry.path())
 }
 
 fn tool(program: OsString, name: &str, arguments: &Arguments, words: &[&str]) -> CommandLine {

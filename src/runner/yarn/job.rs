@@ -3,10 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use tokio_util::sync::CancellationToken;
+
 use super::arguments::Arguments;
+use super::client::Client;
+use super::delivery::Delivery;
+use super::folders::Folders;
 use super::hadoop::Hadoop;
-use super::names::{FETCHED, PRIVATE_CONF, SHIPPED, TO_PUT};
-use super::{client, refusals, shipping, transfer};
+use super::names::{PRIVATE_CONF, SHIPPED, TO_PUT};
+use super::{refusals, shipping, transfer};
 use crate::engine::commit::OrderedStdout;
 use crate::engine::plan::Plan;
 use crate::engine::{Resources, Started, blocking};
@@ -25,18 +30,13 @@ pub struct Yarn {
     pub streaming_jar: Option<PathBuf>,
 }
 
-/// The job's folder, from the user's home on the cluster.
-fn remote_folder(job_id: &str) -> String {
-    format!("streamrun-{job_id}")
-}
-
 impl Yarn {
     /// The command that would start the job, for a shell. With no `plan`, its input is yet to be made.
     pub(crate) fn command(&self, settings: &Settings, plan: Option<&Plan>) -> Result<String> {
         refusals::check(settings, plan)?;
         let hadoop = Hadoop::find(self.streaming_jar.as_deref())
             .unwrap_or_else(|_| Hadoop::by_name(self.streaming_jar.clone()));
-        let arguments = Arguments::new(settings, plan, &remote_folder("JOB_ID"));
+        let arguments = Arguments::new(settings, plan, &Folders::new(settings, "JOB_ID"));
         Ok(hadoop.streaming(&arguments).to_string())
     }
 
@@ -44,54 +44,95 @@ impl Yarn {
         refusals::check(&settings, None)?;
         let hadoop = Hadoop::find(self.streaming_jar.as_deref())?;
         let (events, cancel) = (resources.events.clone(), resources.cancel.clone());
-        let remote = remote_folder(&events.label.id);
-        let (folder, job) = (remote.clone(), settings.clone());
-        let (Started { plan, staging }, local, arguments) =
-            blocking(move || prepare(&resources, job, &folder)).await?;
+        let (Started { plan, staging }, local, folders, arguments) =
+            blocking(move || prepare(&resources, settings)).await?;
+        let (settings, stores) = (plan.reading.settings.clone(), plan.reading.stores.clone());
+        stores.watcher.report_to(&events);
         events.emit(Event::JobStarted);
         settings.warnings.iter().for_each(|text| events.emit(Event::Warning(text.clone())));
         if settings.is_cut_by_request() {
             events.emit(Event::Warning("-parallel has no effect with -runner yarn".into()));
         }
-        let client = client::Client { hadoop, arguments, local: local.path(), remote, events: &events };
-        let has_output = settings.output_format != OutputFormat::Null;
-        let ran =
-            client.run(plan.inputs.files.iter().map(|file| file.length).sum(), has_output, &cancel).await;
-        blocking(move || {
-            let counters = ran?;
-            if has_output {
-                let fetched = local.path().join(FETCHED);
-                transfer::name_parts(&fetched, &settings)?;
-                if settings.output.is_none() {
-                    OrderedStdout::new(cancel.clone(), events.clone())?
-                        .print_parts(&fetched, &settings.part_names)?;
-                }
-                staging.accept_side_files(&fetched)?;
+        let stdout = settings.output.is_none().then(|| OrderedStdout::new(cancel.clone(), events.clone()));
+        let delivery = Arc::new(Delivery { settings, stores, staging, stdout: stdout.transpose()? });
+        let client = Client { hadoop, arguments, local: local.path(), folders, events: &events };
+        let counters = match client.run(plan.inputs.files.iter().map(|file| file.length).sum(), &cancel).await
+        {
+            Ok(counters) => counters,
+            failed => {
+                return blocking(move || {
+                    drop(delivery);
+                    failed
+                })
+                .await;
             }
-            if cancel.is_cancelled() {
-                return Err(Error::Cancelled);
+        };
+        let has_output = delivery.settings.output_format != OutputFormat::Null;
+        let delivered = deliver(delivery, &client, &counters, &cancel).await;
+        // What Hadoop has made may have taken hours, so it goes only once it is safe elsewhere.
+        // In Hadoop's local mode, its folder is in the temporary one.
+        let can_stay = client.folders.is_in_draft || !local.path().join(&client.folders.own).exists();
+        let is_kept = has_output && can_stay && !matches!(delivered, Ok(()) | Err(Error::OutputClosed));
+        if !is_kept || client.folders.is_in_draft {
+            client.clear_up(true).await;
+        }
+        let kept = format!(
+            "Hadoop's finished output is kept in {}, for you to move or remove",
+            client.folders.kept()
+        );
+        match delivered {
+            Err(Error::Cancelled) if is_kept => {
+                events.emit(Event::Warning(kept));
+                Err(Error::Cancelled)
             }
-            events.emit(Event::Committing);
-            staging.commit().map(|()| counters)
-        })
-        .await
+            Err(error) if is_kept => Err(Error::Failed(format!("{error}\n  {kept}"))),
+            other => other.map(|()| counters),
+        }
     }
+}
+
+/// Takes Hadoop's output over, and commits it.
+async fn deliver(
+    delivery: Arc<Delivery>,
+    client: &Client<'_>,
+    counters: &Counters,
+    cancel: &CancellationToken,
+) -> Result<()> {
+    let has_output = delivery.settings.output_format != OutputFormat::Null;
+    let mut fetched = Ok(());
+    if has_output && !client.folders.is_in_draft {
+        fetched = cancel
+            .run_until_cancelled(delivery.fetch(client, counters))
+            .await
+            .unwrap_or(Err(Error::Cancelled));
+    }
+    let to_rename = (has_output && client.folders.is_in_draft).then(|| client.folders.output());
+    let (events, cancel) = (client.events.clone(), cancel.clone());
+    blocking(move || {
+        fetched?;
+        to_rename.map_or(Ok(()), |folder| delivery.rename(&folder))?;
+        let delivery =
+            Arc::into_inner(delivery).filter(|_| !cancel.is_cancelled()).ok_or(Error::Cancelled)?;
+        events.emit(Event::Committing);
+        delivery.staging.commit()
+    })
+    .await
 }
 
 /// Checks the job, and lays out in a local folder all that goes to the cluster.
 fn prepare(
     resources: &Resources,
     settings: Arc<Settings>,
-    remote: &str,
-) -> Result<(Started, OwnedDir, Arguments)> {
-    let started = Started::new(settings.clone(), &resources.cancel)?;
-    let plan = &started.plan;
-    refusals::check(&settings, Some(plan))?;
+) -> Result<(Started, OwnedDir, Folders, Arguments)> {
+    let started = Started::new(settings, &resources.cancel)?;
+    let (plan, settings) = (&started.plan, &started.plan.reading.settings);
+    refusals::check(settings, Some(plan))?;
     Launcher::new(settings.clone(), &settings.properties, &plan.reading.stores, &resources.bundled)?;
     let local = OwnedDir::scratch()?;
     let inputs = transfer::lay_out_inputs(plan, &local.path().join(TO_PUT).join("input"))?;
     shipping::lay_out(plan, inputs, &resources.bundled.command()?, &local.path().join(SHIPPED))?;
-    let arguments = Arguments::new(&settings, Some(plan), remote);
+    let folders = Folders::new(settings, &resources.events.label.id);
+    let arguments = Arguments::new(settings, Some(plan), &folders);
     write_private(&local.path().join(PRIVATE_CONF), arguments.private_conf())?;
-    Ok((started, local, arguments))
+    Ok((started, local, folders, arguments))
 }

@@ -1,10 +1,12 @@
 //! Handing a whole job to Hadoop Streaming, with streamrun as its mapper, combiner and reducer.
 //!
-//! Hadoop splits, shuffles and writes. It works in a folder of its own on the cluster's default file system,
-//! into which inputs are put and from which the output is fetched, so the commit is the usual one.
+//! Hadoop splits, shuffles and writes. Inputs are put in a folder on the cluster's default file system. The output
+//! is fetched from there, or on HDFS renamed within its draft, so the commit is the usual one.
 
 mod arguments;
 mod client;
+mod delivery;
+mod folders;
 mod hadoop;
 mod job;
 mod log;

@@ -1,28 +1,35 @@
-//! The input on its way to the cluster, and the output on its way back.
+//! The input on its way to the cluster.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self};
+use std::io;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use crate::engine::plan::InputFile;
 use crate::engine::plan::Plan;
 use crate::engine::plan::Splits;
-use crate::job::Settings;
+use crate::format::codec::Codec;
 use crate::messages::error::{Context, Result};
 use crate::storage::Location;
-use crate::storage::remote::SUCCESS;
 
 /// Hadoop reads a path as a list, a glob and a URL, so only these are sure to mean themselves.
 fn is_plain(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || "._-=+@".contains(letter)
 }
 
+/// What a name lacks for Hadoop to know its codec. Hadoop knows only one ending for each, such as `.gz` and not `.gzip`.
+fn missing_suffix(name: &str) -> &'static str {
+    let suffix = Codec::of_file(name.as_bytes()).ok().flatten().map(Codec::suffix);
+    suffix.filter(|suffix| !name.ends_with(suffix)).unwrap_or_default()
+}
+
 /// Whether Hadoop can be given the file's own URL.
 pub fn is_read_in_place(file: &Location) -> bool {
     matches!(file, Location::Remote { root, path }
-        if root.starts_with("hdfs:") && path.chars().all(|letter| letter == '/' || is_plain(letter)))
+        if root.starts_with("hdfs:")
+            && missing_suffix(path).is_empty()
+            && path.chars().all(|letter| letter == '/' || is_plain(letter)))
 }
 
 /// Links or copies each other input to `folder/NUMBER-NAME`. Returns what a mapper should call each.
@@ -43,7 +50,7 @@ pub fn lay_out_inputs(plan: &Plan, folder: &Path) -> Result<Vec<OsString>> {
     for file in files.into_iter().filter(|file| !file.name().is_some_and(is_read_in_place)) {
         let own_name = file.name().map_or("stdin".into(), |name| name.file_name().to_string_lossy());
         // The end of the name says how the file is compressed.
-        let tail = own_name.replace(|letter| !is_plain(letter), "_");
+        let tail = own_name.replace(|letter| !is_plain(letter), "_") + missing_suffix(&own_name);
         let copy = folder.join(format!("{:08}-{}", names.len(), &tail[tail.len().saturating_sub(100)..]));
         let shown = file.show(&plan.reading.settings.paths);
         let place = || match file {
@@ -55,21 +62,4 @@ pub fn lay_out_inputs(plan: &Plan, folder: &Path) -> Result<Vec<OsString>> {
         names.push(file.name().map_or_else(|| "stdin".into(), Location::uri));
     }
     Ok(names)
-}
-
-/// Gives the parts the names that the job asks for. The commit writes its own `_SUCCESS`.
-pub fn name_parts(folder: &Path, settings: &Settings) -> io::Result<()> {
-    for entry in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if name == SUCCESS {
-            fs::remove_file(entry.path())?;
-        } else if let Some(rest) = name.strip_prefix("part-") {
-            let (number, suffix) = rest.split_at(rest.find('.').unwrap_or(rest.len()));
-            fs::rename(
-                entry.path(),
-                folder.join(settings.part_names.name(number, settings.reducers == 0, "", suffix)),
-            )?;
-        }
-    }
-    Ok(())
 }

@@ -1,13 +1,14 @@
-//! The rules that all stores share: tidy paths, what may be overwritten, and errors that name the URL.
+//! The rules that all stores share: tidy paths and names, and errors that name the URL.
 
 use std::collections::BTreeSet;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
 
-use super::errors::{at, invalid, output_exists};
-use super::store::{RemoteEntry, SUCCESS, Store, Upload};
+use super::draft::{Draft, Receipt};
+use super::errors::{at, invalid};
+use super::store::{COMMITTING, RemoteEntry, SUCCESS, Store, Upload};
 use crate::storage::location::Location;
 use crate::sys::sync::lock;
 
@@ -64,23 +65,35 @@ impl Store for Checked {
         })
     }
 
+    fn check_finished(&self, files: &[&str]) -> io::Result<()> {
+        self.store.check_finished(files).map_err(|error| at(&self.root, error))
+    }
+
+    fn is_interrupted(&self, output: &str) -> io::Result<bool> {
+        self.with(output, |path, _| self.store.is_interrupted(path))
+    }
+
+    fn send(&self, draft: &Draft, name: &str, file: &Path) -> io::Result<Receipt> {
+        let sent = check_name(name).and_then(|()| self.store.send(draft, name, file));
+        sent.map_err(|error| at(&format!("{}{}/{name}", self.root, draft.output), error))
+    }
+
     fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>> {
         self.with(path, |path, url| {
             if path == "/" {
                 return Err(invalid("the root of a store cannot be an output; name a folder in it"));
             }
-            match self.store.stat(path)? {
-                Some(_) if !overwrite => return Err(output_exists()),
-                Some(old) if !old.is_dir => {
-                    let message = "this is a file, and only a folder can be overwritten";
-                    return Err(io::Error::new(ErrorKind::NotADirectory, message));
-                }
-                _ => {}
-            }
             let upload = self.store.begin(path, overwrite)?;
             Ok(Box::new(CheckedUpload { url, upload, unfinished: Mutex::default() }) as _)
         })
     }
+}
+
+fn check_name(name: &str) -> io::Result<()> {
+    if [SUCCESS, COMMITTING].contains(&name) || name.split('/').any(|part| matches!(part, "" | "." | "..")) {
+        return Err(invalid(format!("{name:?} cannot name a file of an output")));
+    }
+    Ok(())
 }
 
 struct NamedReader {
@@ -100,15 +113,31 @@ struct CheckedUpload {
     unfinished: Mutex<BTreeSet<String>>,
 }
 
-impl Upload for CheckedUpload {
-    fn add(&self, name: &str, file: &Path) -> io::Result<()> {
-        if name == SUCCESS || name.split('/').any(|part| matches!(part, "" | "." | "..")) {
-            return Err(at(&self.url, invalid(format!("{name:?} cannot name a file of an output"))));
-        }
+impl CheckedUpload {
+    fn take(&self, name: &str, step: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        check_name(name).map_err(|error| at(&self.url, error))?;
         lock(&self.unfinished).insert(name.to_owned());
-        self.upload.add(name, file).map_err(|error| at(&format!("{}/{name}", self.url), error))?;
+        step().map_err(|error| at(&format!("{}/{name}", self.url), error))?;
         lock(&self.unfinished).remove(name);
         Ok(())
+    }
+}
+
+impl Upload for CheckedUpload {
+    fn draft(&self) -> &Draft {
+        self.upload.draft()
+    }
+
+    fn accept(&self, receipt: Receipt) -> io::Result<()> {
+        self.take(&receipt.name.clone(), || self.upload.accept(receipt))
+    }
+
+    fn add(&self, name: &str, file: &Path) -> io::Result<()> {
+        self.take(name, || self.upload.add(name, file))
+    }
+
+    fn keep(&self) -> io::Result<()> {
+        self.upload.keep().map_err(|error| at(&self.url, error))
     }
 
     fn commit(self: Box<Self>, marker: bool) -> io::Result<()> {

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use super::checked::Checked;
 use super::errors::{at, invalid};
 use super::store::Store;
+use super::watcher::Watcher;
 
 /// The store at `root`, such as `s3://bucket`, `s3a://bucket`, `hdfs://host:8020` or `hdfs://`.
 /// `properties` are the job's, for `fs.s3a.*`, `dfs.*` and the like. The caller keeps the result for reuse.
-pub fn connect(root: &str, properties: &[(String, String)]) -> io::Result<Arc<dyn Store>> {
+pub fn connect(root: &str, properties: &[(String, String)], watcher: &Watcher) -> io::Result<Arc<dyn Store>> {
     let (scheme, authority) = root.split_once("://").unwrap_or_default();
     let authority = authority.trim_end_matches('/');
     // The text is not repeated, since what is not a name may be a password.
@@ -20,7 +21,7 @@ pub fn connect(root: &str, properties: &[(String, String)]) -> io::Result<Arc<dy
         )));
     }
     let root = format!("{scheme}://{authority}");
-    match open_store(scheme, authority, properties) {
+    match open_store(scheme, authority, properties, watcher) {
         Ok(store) => Ok(Arc::new(Checked::new(root, store))),
         Err(error) => Err(at(&root, error)),
     }
@@ -37,12 +38,17 @@ fn is_plain_authority(scheme: &str, authority: &str) -> bool {
 }
 
 #[cfg_attr(not(any(feature = "s3", feature = "hdfs")), expect(unused_variables))]
-fn open_store(scheme: &str, authority: &str, properties: &[(String, String)]) -> io::Result<Box<dyn Store>> {
+fn open_store(
+    scheme: &str,
+    authority: &str,
+    properties: &[(String, String)],
+    watcher: &Watcher,
+) -> io::Result<Box<dyn Store>> {
     match scheme {
         #[cfg(feature = "s3")]
-        "s3" | "s3a" | "s3n" => Ok(Box::new(super::s3::Bucket::connect(authority, properties)?)),
+        "s3" | "s3a" | "s3n" => Ok(Box::new(super::s3::Bucket::connect(authority, properties, watcher)?)),
         #[cfg(feature = "hdfs")]
-        "hdfs" => Ok(Box::new(super::hdfs::Hdfs::connect(authority, properties)?)),
+        "hdfs" => Ok(Box::new(super::hdfs::Hdfs::connect(authority, properties, watcher)?)),
         _ => {
             let feature = if scheme == "hdfs" { "hdfs" } else { "s3" };
             let message = format!("this streamrun was built without the cargo feature `{feature}`");

@@ -16,8 +16,8 @@ const FIRST_TAIL_PIECE: u64 = 64 << 10;
 
 /// One version of one file.
 pub trait Fetch: Clone + Send + 'static {
-    /// The bytes of a range that is within the file and not empty.
-    fn fetch(self, range: Range<u64>) -> impl Future<Output = io::Result<Bytes>> + Send;
+    /// The bytes of a range that is within the file and not empty. It `may_be_last` that the reader wants.
+    fn fetch(self, range: Range<u64>, may_be_last: bool) -> impl Future<Output = io::Result<Bytes>> + Send;
 }
 
 pub fn changed() -> io::Error {
@@ -54,7 +54,8 @@ impl<S: Fetch> PieceReader<S> {
     fn request(&mut self, size: u64) -> io::Result<()> {
         let Range { start, end } = self.unrequested;
         let range = start..start + size.min(end - start);
-        let task = runtime::handle()?.spawn(self.source.clone().fetch(range.clone()));
+        let task =
+            runtime::handle()?.spawn(self.source.clone().fetch(range.clone(), range.end >= self.wanted_end));
         self.unrequested.start = range.end;
         self.requests.push_back((range, AbortOnDropHandle::new(task)));
         Ok(())

@@ -4,8 +4,12 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
+use super::draft::{Draft, Receipt};
+
 /// The empty file that says an output is whole.
 pub const SUCCESS: &str = "_SUCCESS";
+/// The file that is in an output on S3 while its files are being changed.
+pub const COMMITTING: &str = "_COMMITTING";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RemoteEntry {
@@ -45,15 +49,39 @@ pub trait Store: Send + Sync {
     /// Removes a file, or a folder with all that it holds. No `_SUCCESS` outlasts the files beside it.
     fn remove(&self, path: &str) -> io::Result<()>;
 
+    /// Fails if a writer is not yet done with one of these files, so that reading it could give a wrong result.
+    fn check_finished(&self, files: &[&str]) -> io::Result<()>;
+
+    /// Whether a killed job has left this output in mid-commit, which `begin` mends. Fails if something there
+    /// would stop a commit. Changes nothing.
+    fn is_interrupted(&self, _output: &str) -> io::Result<bool> {
+        Ok(false)
+    }
+
     /// Starts an output folder. One that exists is refused with `AlreadyExists`, unless `overwrite`.
+    /// It first clears up after killed jobs, and tries the rights that the commit will need.
     fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>>;
+
+    /// Copies a local file to the store, for `name`, a relative path in the draft's output. Any host may do this.
+    /// The draft's owner removes the copy in the end, unless it has accepted the receipt.
+    fn send(&self, draft: &Draft, name: &str, file: &Path) -> io::Result<Receipt>;
 }
 
-/// An output that readers cannot see yet. Dropping it removes all that it wrote.
+/// An output that readers cannot see yet. Dropping it removes all that was sent to it.
 pub trait Upload: Send + Sync {
-    /// Copies a local file to `name`, a relative path in the output. Many threads call this at once.
-    /// Adding a name again replaces it. After a failure, `commit` is refused until that has worked.
+    fn draft(&self) -> &Draft;
+
+    /// Makes a file part of the output, in place of any of that name. Many threads call this at once.
+    /// After a failure, `commit` is refused until that name has been accepted.
+    fn accept(&self, receipt: Receipt) -> io::Result<()>;
+
+    /// Sends a local file, and accepts it.
     fn add(&self, name: &str, file: &Path) -> io::Result<()>;
+
+    /// From now on, the draft's folder is removed only by a commit that succeeds.
+    fn keep(&self) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     /// Publishes the files, with `_SUCCESS` last if `marker`, in place of any old output.
     fn commit(self: Box<Self>, marker: bool) -> io::Result<()>;

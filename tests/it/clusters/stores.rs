@@ -1,13 +1,15 @@
 //! Jobs whose input and output are on S3 or HDFS.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
+use std::process::{Command, Stdio};
 
 use streamrun::internals::storage::{Paths, Stores};
 
 use super::{DOCUMENT_JOBS, EXAMPLES, UNPACK_GCIDE, WORD_COUNT, start, wait_until};
 use crate::stores::on_both_stores;
-use crate::stores::place::{Kind, Place};
+use crate::stores::place::{Kind, Place, variable};
 use crate::support::Sandbox;
 
 on_both_stores! {
@@ -17,10 +19,13 @@ on_both_stores! {
     only_a_job_that_succeeds_changes_the_output,
     an_input_that_is_replaced_fails_the_job,
     a_store_that_stops_answering_leaves_no_marker,
+    a_later_job_removes_what_a_killed_one_left,
+    tasks_send_side_files_and_cut_parts_too,
+    resume_skips_what_is_done,
 }
 
 /// Copies a local folder into the test's own, and returns its URL.
-fn upload(place: &Place, folder: &Path, name: &str) -> String {
+pub fn upload(place: &Place, folder: &Path, name: &str) -> String {
     let path = format!("{}/{name}", place.folder);
     let upload = place.store.begin(&path, true).unwrap();
     let mut pending = vec![folder.to_path_buf()];
@@ -34,12 +39,8 @@ fn upload(place: &Place, folder: &Path, name: &str) -> String {
     format!("{}{path}", place.root)
 }
 
-fn output(place: &Place) -> String {
-    format!("{}{}", place.root, place.out)
-}
-
 #[track_caller]
-fn assert_same(sandbox: &Sandbox, url: &str, expected: &str) {
+pub fn assert_same(sandbox: &Sandbox, url: &str, expected: &str) {
     let (stores, paths) = (Stores::default(), Paths::new("/".into(), "file:///").unwrap());
     let found = stores.stat(&paths.locate(url.as_bytes()).unwrap()).unwrap().unwrap();
     stores.download(&found.location, &sandbox.path("fetched")).unwrap();
@@ -64,8 +65,8 @@ fn gcide_is_counted(place: &Place) {
     sandbox.sh(&format!("mkdir in && cd in && {UNPACK_GCIDE}")).succeeds();
     let input = upload(place, &sandbox.path("in"), "in");
     sandbox.sh(&format!("streamrun -input in {WORD_COUNT} -output local")).succeeds();
-    sandbox.sh(&format!("streamrun -input {input} {WORD_COUNT} -output {}", output(place))).succeeds();
-    assert_same(&sandbox, &output(place), "local");
+    sandbox.sh(&format!("streamrun -input {input} {WORD_COUNT} -output {}", place.url())).succeeds();
+    assert_same(&sandbox, &place.url(), "local");
 }
 
 fn a_thousand_files_and_more_are_all_read(place: &Place) {
@@ -84,7 +85,7 @@ fn only_a_job_that_succeeds_changes_the_output(place: &Place) {
     sandbox.write("in", "a\nb\nc\n").script("tools/upper", "tr a-z A-Z");
     sandbox.script("second-fails", r#"cat; [ "$mapreduce_task_partition" = 0 ]"#);
     let tools = upload(place, &sandbox.path("tools"), "tools");
-    let job = format!("streamrun -input in -workers 1 -numReduceTasks 2 -output {}", output(place));
+    let job = format!("streamrun -input in -workers 1 -numReduceTasks 2 -output {}", place.url());
     let failing = format!("{job} -mapper cat -reducer ./second-fails -overwrite");
     sandbox.sh(&failing).fails(&["exit status 1"]);
     assert_eq!((place.store.stat(&place.out).unwrap(), place.staged()), (None, 0));
@@ -96,7 +97,7 @@ fn only_a_job_that_succeeds_changes_the_output(place: &Place) {
     assert_eq!((place.read("part-00000"), place.staged()), (b"a\t\nc\t\n".into(), 0));
 
     let shipped = format!("-files {tools}/upper -mapper upper");
-    sandbox.sh(&format!("streamrun -input in {shipped} -output {} -overwrite", output(place))).succeeds();
+    sandbox.sh(&format!("streamrun -input in {shipped} -output {} -overwrite", place.url())).succeeds();
     assert_eq!(place.names(&place.out), ["_SUCCESS", "part-00000"]);
     assert_eq!(place.read("part-00000"), b"A\t\nB\t\nC\t\n");
 }
@@ -123,4 +124,88 @@ fn a_store_that_stops_answering_leaves_no_marker(place: &Place) {
     let ran = sandbox.sh(&format!("streamrun -input in {stages} -output {root}{}{flags}", place.out));
     ran.fails(&["cannot write the output", &place.out]);
     assert_eq!(place.store.stat(&place.path("_SUCCESS")).unwrap(), None);
+}
+
+fn a_later_job_removes_what_a_killed_one_left(place: &Place) {
+    let sandbox = Sandbox::new();
+    let stall =
+        r#"cat; [ "$mapreduce_task_partition" = 0 ] || { echo $PPID > pid; mv pid engine; sleep 600; }"#;
+    sandbox.write("in", "a\nb\n").script("stall", stall);
+    let job = format!("streamrun -input in -mapper cat -workers 1 -numReduceTasks 2 -output {}", place.url());
+    let mut killed = start(&sandbox, &format!("{job} -reducer ./stall"));
+    wait_until("the first part is sent", || sandbox.path("engine").exists());
+    sandbox.sh(&format!("{job}-2")).succeeds();
+    assert_eq!(place.staged(), 1, "a running job's draft must stay");
+
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    wait_until("the engine has gone", || sandbox.sh("kill -0 $(cat engine)").code != Some(0));
+    assert_eq!(place.staged(), 1);
+    sandbox.sh(&job).succeeds();
+    assert_eq!((place.names(&place.folder), place.staged()), (vec!["out".into(), "out-2".into()], 0));
+}
+
+fn tasks_send_side_files_and_cut_parts_too(place: &Place) {
+    let sandbox = Sandbox::new();
+    sandbox.sh("seq 20000 > in").succeeds();
+    sandbox.script(
+        "side",
+        r#"cd "$mapreduce_task_output_dir"; mkdir -p sub; echo same > sub/note; touch _SUCCESS; cat"#,
+    );
+    for flags in [
+        "-splitSize 30K -mapper ./side -reducer ./side -numReduceTasks 2",
+        "-workers 3 -parallel -mapper cat -reducer cat",
+        "-mapper 'cut -c1' -reducer NONE -outputByKey",
+    ] {
+        sandbox.sh(&format!("streamrun -input in {flags} -overwrite -output local")).succeeds();
+        sandbox.sh(&format!("streamrun -input in {flags} -overwrite -output {}", place.url())).succeeds();
+        assert_same(&sandbox, &place.url(), "local");
+        assert_eq!(place.staged(), 0);
+    }
+}
+
+fn resume_skips_what_is_done(place: &Place) {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a", "1\n").write("in/b", "2\n").script("map", "echo mapped >&2; cat");
+    let input = upload(place, &sandbox.path("in"), "in");
+    let job = format!("streamrun -resume -input {input} -mapper ./map -reducer cat -output {}", place.url());
+    let mappers_run = || sandbox.sh(&job).succeeds().stderr.matches("mapped\n").count();
+    assert_eq!([mappers_run(), mappers_run()], [2, 0]);
+    let changed = sandbox.write("in/b", "3\n").path("in/b");
+    place.store.put(&format!("{}/in/b", place.folder), &changed).unwrap();
+    assert_eq!((mappers_run(), place.read("part-00000")), (1, b"1\t\n3\t\n".into()));
+    place.store.remove(&place.out).unwrap();
+    assert_eq!((mappers_run(), place.read("part-00000")), (0, b"1\t\n3\t\n".into()));
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn a_file_that_is_open_on_hdfs_is_refused() {
+    let (place, sandbox) = (Place::new(Kind::Hdfs), Sandbox::new());
+    let mut writer = Command::new(format!("{}/hadoop", variable("STREAMRUN_TEST_HADOOP_BIN")))
+        .args(["fs", "-D", "dfs.blocksize=1048576", "-put", "-d", "-", &place.path("open")])
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let records = String::from_iter((0..90_000).map(|number| format!("record-{number:010}\n")));
+    writer.stdin.as_ref().unwrap().write_all(records.as_bytes()).unwrap();
+    let length = || place.store.stat(&place.path("open")).unwrap().map_or(0, |file| file.length);
+    wait_until("its first block is done", || length() >= 1 << 20);
+    let job = format!("streamrun -input {} -mapper 'wc -l'", place.url());
+    sandbox.sh(&job).fails(&["/out/open is still open for writing"]);
+    assert!(writer.wait().unwrap().success());
+    sandbox.sh(&job).prints("90000\t\n");
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn an_old_output_that_a_killed_job_had_set_aside_on_hdfs_comes_back() {
+    let (place, sandbox) = (Place::new(Kind::Hdfs), Sandbox::new());
+    sandbox.write("in", "old\n").script("die", "kill -9 $PPID");
+    let job = format!("streamrun -input in -output {} -mapper", place.url());
+    assert_ne!(sandbox.sh(&format!("{job} ./die")).code, Some(0));
+    let [draft] = &place.names(&place.folder)[..] else { panic!("no draft") };
+    place.store.put(&format!("{}/{draft}/old/out/part-0", place.folder), &sandbox.path("in")).unwrap();
+    sandbox.sh(&format!("{job} cat")).fails(&["already exists"]);
+    assert_eq!((place.read("part-0"), place.staged()), (b"old\n".into(), 0));
 }

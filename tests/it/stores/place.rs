@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::{env, thread};
 
-use streamrun::internals::storage::remote::{Store, Upload, connect};
+use streamrun::internals::storage::remote::{Store, Upload, Watcher, connect};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -20,7 +20,7 @@ pub fn variable(name: &str) -> String {
 
 pub fn connect_with(root: &str, properties: &[(&str, &str)]) -> io::Result<Arc<dyn Store>> {
     let owned: Vec<_> = properties.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-    connect(root, &owned)
+    connect(root, &owned, &Watcher::default())
 }
 
 pub fn failure<T>(result: io::Result<T>) -> io::Error {
@@ -41,7 +41,7 @@ pub fn noise(length: usize, seed: u64) -> Vec<u8> {
 
 /// A folder of one test's own, with `out` in it as the output.
 pub struct Place {
-    kind: Kind,
+    pub kind: Kind,
     pub root: String,
     pub store: Arc<dyn Store>,
     pub folder: String,
@@ -55,6 +55,11 @@ impl Place {
         let store = connect_with(&root, &[("dfs.blocksize", "3m")]).unwrap();
         let folder = format!("/stores-{:x}", fastrand::u64(..));
         Self { kind, root, store, out: format!("{folder}/out"), folder }
+    }
+
+    /// The output's.
+    pub fn url(&self) -> String {
+        format!("{}{}", self.root, self.out)
     }
 
     pub fn path(&self, name: &str) -> String {
@@ -111,7 +116,7 @@ impl Place {
     /// The same store, through a relay that swallows the requests that `is_lost` picks.
     pub fn through_relay(&self, is_lost: impl Fn(&str) -> bool + Clone + Send + 'static) -> Arc<dyn Store> {
         let (root, properties) = self.relay(is_lost);
-        connect(&root, &properties).unwrap()
+        connect(&root, &properties, &Watcher::default()).unwrap()
     }
 
     /// The root and the properties that lead through such a relay.
@@ -140,6 +145,7 @@ impl Place {
             ("fs.s3a.endpoint", &*format!("http://{relay}")),
             ("fs.s3a.connection.timeout", "4s"),
             ("fs.s3a.retry.limit", "0"),
+            ("streamrun.store.patience", "0"),
             ("ipc.client.rpc-timeout.ms", "3000"),
             ("dfs.client.socket-timeout", "3000"),
         ];

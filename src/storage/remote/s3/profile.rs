@@ -10,6 +10,7 @@ use crate::storage::remote::errors::{at, invalid};
 type ProfileSection = HashMap<String, String>;
 
 /// The settings of the profile that `variables` select. Only the default profile may be missing.
+/// A setting within another is named like `s3.endpoint_url`.
 pub fn load(variables: &HashMap<String, String>) -> io::Result<ProfileSection> {
     let name = variables.get("AWS_PROFILE").map_or("default", String::as_str);
     let mut profile = None;
@@ -27,9 +28,14 @@ pub fn load(variables: &HashMap<String, String>) -> io::Result<ProfileSection> {
             Some(rest) if file == "config" => rest.trim().trim_matches('"') == name,
             _ => title == name && (file == "credentials" || name == "default"),
         };
-        if let Some(section) = section(&text, is_wanted) {
-            profile.get_or_insert_with(ProfileSection::new).extend(section);
+        let Some(mut settings) = section(&text, is_wanted) else { continue };
+        if let Some(services) = settings.get("services").filter(|_| file == "config") {
+            let is_named =
+                |title: &str| title.strip_prefix("services ").is_some_and(|rest| rest.trim() == services);
+            let missing = || invalid(format!("{} has no section [services {services}]", path.display()));
+            settings.extend(section(&text, is_named).ok_or_else(missing)?);
         }
+        profile.get_or_insert_with(ProfileSection::new).extend(settings);
     }
     match profile {
         None if name != "default" => Err(invalid(format!(
@@ -42,8 +48,8 @@ pub fn load(variables: &HashMap<String, String>) -> io::Result<ProfileSection> {
 fn section(text: &str, is_wanted: impl Fn(&str) -> bool) -> Option<ProfileSection> {
     let mut found = None;
     let mut inside = false;
-    // The indentation of a setting with no value, such as `s3 =`. Deeper lines are its own settings.
-    let mut parent = None;
+    // A setting with no value, such as `s3 =`, and its indentation. Deeper lines are its own settings.
+    let mut parent: Option<(String, usize)> = None;
     for line in text.lines() {
         let content = line.trim();
         let indentation = line.len() - line.trim_start().len();
@@ -51,14 +57,20 @@ fn section(text: &str, is_wanted: impl Fn(&str) -> bool) -> Option<ProfileSectio
             inside = is_wanted(title.trim());
             parent = None;
         }
-        if !inside || content.starts_with(['#', ';']) || parent.is_some_and(|outer| indentation > outer) {
+        if !inside || content.starts_with(['#', ';']) {
             continue;
         }
         let settings = found.get_or_insert_with(ProfileSection::new);
-        if let Some((name, value)) = content.split_once('=') {
-            parent = value.is_empty().then_some(indentation);
-            if !value.is_empty() {
-                settings.insert(name.trim().to_ascii_lowercase(), value.trim().to_owned());
+        let Some((name, value)) = content.split_once('=') else { continue };
+        let (name, value) = (name.trim().to_ascii_lowercase(), value.trim().to_owned());
+        match &parent {
+            Some((outer, depth)) if indentation > *depth => {
+                drop(settings.insert(format!("{outer}.{name}"), value))
+            }
+            _ if value.is_empty() => parent = Some((name, indentation)),
+            _ => {
+                parent = None;
+                settings.insert(name, value);
             }
         }
     }

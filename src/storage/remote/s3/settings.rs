@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::io;
 
+use super::credentials::{KEY_PROFILE, KeySource, Keys};
 use super::profile;
 use crate::storage::remote::errors::invalid;
 use crate::storage::remote::properties::StoreProperties;
 
 const KEY_PROPERTIES: [&str; 3] = ["fs.s3a.access.key", "fs.s3a.secret.key", "fs.s3a.session.token"];
 const KEY_VARIABLES: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
-const KEY_PROFILE: [&str; 3] = ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"];
 
 /// Sets of variables with which a platform says where to fetch credentials.
 const PLATFORM_VARIABLES: [&[&str]; 3] = [
@@ -19,12 +19,8 @@ const PLATFORM_VARIABLES: [&[&str]; 3] = [
 ];
 
 #[cfg_attr(test, derive(Debug, PartialEq))]
-pub enum Credentials<'a> {
-    Keys {
-        id: &'a str,
-        secret: &'a str,
-        token: Option<&'a str>,
-    },
+pub enum Credentials {
+    Keys(KeySource),
     Anonymous,
     /// Fetched from where these variables say.
     Platform(&'static [&'static str]),
@@ -75,7 +71,7 @@ impl BucketSettings {
         flag.map_err(|_| invalid(format!("{name} must be true or false")))
     }
 
-    pub fn credentials(&self) -> io::Result<Credentials<'_>> {
+    pub fn credentials(&self) -> io::Result<Credentials> {
         let providers = self.properties.get("fs.s3a.aws.credentials.provider").unwrap_or_default();
         let first_provider = providers.split(',').next().unwrap_or_default();
         if first_provider.contains("Anonymous") || self.flag("AWS_SKIP_SIGNATURE")? == Some(true) {
@@ -84,20 +80,23 @@ impl BucketSettings {
         if first_provider.contains("AssumedRole") {
             return Err(unsupported("fs.s3a.aws.credentials.provider assumes a role"));
         }
-        for names in [KEY_PROPERTIES, KEY_VARIABLES] {
-            if let Some(keys) = self.keys(names)? {
-                return Ok(keys);
-            }
+        if let Some(keys) = self.keys(KEY_PROPERTIES)? {
+            return Ok(Credentials::Keys(KeySource::Fixed(keys)));
+        }
+        if let Some(keys) = self.keys(KEY_VARIABLES)? {
+            let expires = self.variable("AWS_CREDENTIAL_EXPIRATION").map(str::parse::<jiff::Timestamp>);
+            let expires = expires.and_then(Result::ok).map(Into::into);
+            return Ok(Credentials::Keys(KeySource::Fixed(Keys { expires, ..keys })));
         }
         // Keys beside these are for another identity than the one that the profile means.
         if let Some(name) = ["role_arn", "sso_account_id"].iter().find(|name| self.first(&[name]).is_some()) {
             return Err(unsupported(&format!("the AWS profile has {name}")));
         }
-        if let Some(keys) = self.keys(KEY_PROFILE)? {
-            return Ok(keys);
+        if self.keys(KEY_PROFILE)?.is_some() {
+            return Ok(Credentials::Keys(KeySource::Profile(self.variables.clone())));
         }
-        if self.first(&["credential_process"]).is_some() {
-            return Err(unsupported("the AWS profile has credential_process"));
+        if let Some(command) = self.first(&["credential_process"]) {
+            return Ok(Credentials::Keys(KeySource::Process(command.into())));
         }
         let is_set = |names: &&[&str]| names.iter().all(|name| self.variable(name).is_some());
         if let Some(names) = PLATFORM_VARIABLES.into_iter().find(is_set) {
@@ -115,25 +114,15 @@ impl BucketSettings {
         }
     }
 
-    /// The three come from one source, since a token belongs to its key.
-    fn keys(&self, names: [&str; 3]) -> io::Result<Option<Credentials<'_>>> {
-        let values = names.map(|name| self.first(&[name]));
-        for (name, value) in names.iter().zip(values) {
-            if value.is_some_and(|text| text.chars().any(char::is_control)) {
-                return Err(invalid(format!("{name} holds a line break or another control character")));
-            }
-        }
-        match values {
-            [Some(id), Some(secret), token] => Ok(Some(Credentials::Keys { id, secret, token })),
-            [None, None, _] => Ok(None),
-            _ => Err(invalid(format!("{} and {} must be set together", names[0], names[1]))),
-        }
+    fn keys(&self, names: [&str; 3]) -> io::Result<Option<Keys>> {
+        Keys::named(names, |name| self.first(&[name]))
     }
 }
 
 fn unsupported(what: &str) -> io::Error {
     invalid(format!(
-        "{what}, which is not supported; `aws configure export-credentials --format env` prints keys that are"
+        "{what}, which is not supported; use a profile with \
+         `credential_process = aws configure export-credentials --profile NAME`"
     ))
 }
 
@@ -143,7 +132,8 @@ mod tests {
 
     const CONFIG: &str = "[default]\nregion = eu-west-1\n\n[profile work] # mine\nregion=ap-south-1\ns3 =\n  \
         region = nested\n; region = old\naws_access_key_id = overridden\n[work]\nregion = not-a-profile\n\
-        [profile admin]\nrole_arn = arn\n";
+        [profile admin]\nrole_arn = arn\n[profile lab]\nservices = ours\n[profile lost]\nservices = theirs\n\
+        [services ours]\nsts =\n  endpoint_url = http://sts\ns3 =\n  endpoint_url = http://store\n";
     const CREDENTIALS: &str =
         "[work]\r\n  aws_access_key_id = work-id\r\n  aws_secret_access_key = a/b==\r\n";
 
@@ -158,14 +148,29 @@ mod tests {
         BucketSettings::new("logs", StoreProperties(properties.iter().map(owned).collect()), variables)
     }
 
-    fn keys<'a>(id: &'a str, secret: &'a str) -> Credentials<'a> {
-        Credentials::Keys { id, secret, token: None }
+    fn keys(id: &str, secret: &str) -> Credentials {
+        Credentials::Keys(KeySource::Fixed(Keys {
+            id: id.into(),
+            secret: secret.into(),
+            token: None,
+            expires: None,
+        }))
+    }
+
+    #[test]
+    fn a_profile_may_name_a_section_of_endpoints() {
+        let lab = settings(&[], &[("AWS_PROFILE", "lab")]).unwrap();
+        assert_eq!(lab.first(&["s3.endpoint_url"]), Some("http://store"));
+        let error = settings(&[], &[("AWS_PROFILE", "lost")]).err().unwrap();
+        assert!(error.to_string().contains("[services theirs]"), "{error}");
     }
 
     #[test]
     fn a_profile_joins_both_files() {
         let work = settings(&[], &[("AWS_PROFILE", "work")]).unwrap();
-        assert_eq!(work.credentials().unwrap(), keys("work-id", "a/b=="));
+        assert!(matches!(work.credentials().unwrap(), Credentials::Keys(KeySource::Profile(_))));
+        let found = work.keys(KEY_PROFILE).unwrap().unwrap();
+        assert_eq!([found.id, found.secret], ["work-id", "a/b=="]);
         assert_eq!(work.first(&["AWS_REGION", "region"]), Some("ap-south-1"));
         assert_eq!(settings(&[], &[]).unwrap().first(&["region"]), Some("eu-west-1"));
     }

@@ -1,243 +1,271 @@
-//! Publishes an output on a store with no rename.
+//! An output while it is being made.
 //!
-//! Each file goes to its final key as a multipart upload, which nobody can see until it is completed.
-//! The commit takes a lock, removes the old `_SUCCESS`, completes the uploads, removes the rest of the
-//! old output and writes `_SUCCESS`.
+//! Each file goes to its final key as a multipart upload, which nobody can see until the commit completes it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
-use futures_util::future::join_all;
-use futures_util::{StreamExt, TryStreamExt, stream};
-use object_store::aws::AmazonS3;
-use object_store::multipart::{MultipartStore, PartId};
+use futures_util::future::try_join_all;
+use object_store::PutMode;
 use object_store::path::Path as Key;
-use object_store::{Error, MultipartId, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
-use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::errors::explain;
-use super::keys::{delete, key, unless_gone, with_marker};
+use super::client::{Client, REQUESTS_IN_FLIGHT};
+use super::commit::{Commit, Lock, Plan, abandoned_lock};
+use super::keys::{key, key_in};
+use super::notes;
+use crate::storage::remote::draft::{Draft, Receipt};
 use crate::storage::remote::errors::{at, output_exists};
+use crate::storage::remote::owner::{self, DRAFT_EXPIRES};
+use crate::storage::remote::patience::is_passing;
 use crate::storage::remote::runtime::{self, block_on};
-use crate::storage::remote::store::{SUCCESS, Upload};
+use crate::storage::remote::store::{COMMITTING, SUCCESS, Upload};
 use crate::sys::sync::lock;
 
-/// For all of a bucket's uploads together, which bounds their memory.
-pub const PARTS_IN_FLIGHT: usize = 8;
-const LOCK: &str = "_COMMITTING";
-const SMALLEST_PART: u64 = 8 << 20;
-const MOST_PARTS: u64 = 10_000;
-const REQUESTS_IN_FLIGHT: usize = 32;
-
-pub struct S3Upload {
-    client: AmazonS3,
-    part_slots: Arc<Semaphore>,
-    folder: Key,
-    overwrite: bool,
-    /// What this job writes in the lock, to know it from another's.
-    token: String,
-    progress: Mutex<UploadProgress>,
+/// Finishes the commit that a dead job has left half done in `output`, if any.
+pub async fn finish_interrupted(client: &Client, output: &str) -> io::Result<()> {
+    let Some(Lock { draft, plan }) = abandoned_lock(client, output).await? else { return Ok(()) };
+    let commit = Commit { client, draft: &Draft { output: output.into(), name: draft } };
+    if let Some(plan) = plan {
+        commit.carry_out(&plan).await.map_err(|error| {
+            io::Error::other(format!(
+                "an earlier job stopped while it published this output, and that cannot be finished ({error}); \
+                 delete {COMMITTING} in the folder, and run the job with -overwrite"
+            ))
+        })?;
+        client
+            .patience
+            .warn(format!("finished publishing {output}, which an earlier job had left half done"));
+    }
+    commit.unlock().await
 }
 
-#[derive(Default)]
-struct UploadProgress {
-    ready: BTreeMap<Key, (MultipartId, Vec<PartId>)>,
-    // The rest is what a drop must undo.
-    uncompleted: BTreeSet<(Key, MultipartId)>,
-    visible: Vec<Key>,
-    may_have_marked: bool,
-    may_hold_lock: bool,
+pub struct S3Upload {
+    client: Arc<Client>,
+    draft: Draft,
+    overwrite: bool,
+    accepted: Mutex<BTreeMap<String, Receipt>>,
+    stage: Stage,
+    _renewing: AbortOnDropHandle<()>,
+}
+
+/// How far the commit has come, and so what a drop must do.
+enum Stage {
+    Sending,
+    /// It may hold the lock, but has changed no file.
+    Locking,
+    /// It may have begun to publish a new output, which can be taken back.
+    Adding(Plan),
+    /// It may have begun to replace an old output, so all must stay for a later job to finish.
+    Replacing,
+    /// With the ids of its uploads.
+    Published(Vec<String>),
 }
 
 impl S3Upload {
-    pub fn new(client: AmazonS3, part_slots: Arc<Semaphore>, folder: Key, overwrite: bool) -> Self {
-        let token = format!("{:032x}\n", fastrand::u128(..));
-        Self { client, part_slots, folder, overwrite, token, progress: Mutex::default() }
+    pub fn new(client: Arc<Client>, output: &str, overwrite: bool) -> io::Result<Self> {
+        let draft = owner::new_draft(output);
+        let renewed = (client.clone(), draft.clone());
+        let _renewing = owner::keep_renewing(move || {
+            let (client, draft) = renewed.clone();
+            async move { notes::renew(&client, &draft).await }
+        })?;
+        Ok(Self { client, draft, overwrite, accepted: Mutex::default(), stage: Stage::Sending, _renewing })
     }
 
-    fn progress(&self) -> MutexGuard<'_, UploadProgress> {
-        lock(&self.progress)
+    fn steps(&self) -> Commit<'_> {
+        Commit { client: &self.client, draft: &self.draft }
     }
 
-    fn key(&self, name: &str) -> io::Result<Key> {
-        key(&format!("{}/{name}", self.folder))
-    }
-
-    async fn upload(&self, key: Key, file: &Path) -> io::Result<()> {
-        let file = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
-        let client = &self.client;
-        let length = file.metadata()?.len();
-        let part_size = SMALLEST_PART.max(length.div_ceil(MOST_PARTS));
-        let id = client.create_multipart(&key).await.map_err(explain)?;
-        self.progress().uncompleted.insert((key.clone(), id.clone()));
-
-        let put_part = async |index: u64| {
-            let _slot = self.part_slots.acquire().await.map_err(io::Error::other)?;
-            let start = index * part_size;
-            let mut part = vec![0; part_size.min(length - start) as usize];
-            file.read_exact_at(&mut part, start)?;
-            let sent = client.put_part(&key, &id, index as usize, part.into()).await;
-            Ok::<_, io::Error>((index, sent.map_err(explain)?))
+    /// Tries the rights that the commit will need, with requests that no reader can notice.
+    pub async fn prepare(&self) -> io::Result<()> {
+        let (client, probe) = (&*self.client, self.steps().key(&self.draft.name)?);
+        let lacking = |right: &str, error: io::Error| match is_passing(&error) {
+            true => error,
+            false => at(&format!("cannot {right} here"), error),
         };
-        let indices = stream::iter(0..length.div_ceil(part_size).max(1));
-        let parts: BTreeMap<_, _> =
-            indices.map(put_part).buffer_unordered(PARTS_IN_FLIGHT).try_collect().await?;
-        self.progress().ready.insert(key, (id, parts.into_values().collect()));
-        Ok(())
+        let id = notes::begin_upload(client, &self.draft, &probe)
+            .await
+            .map_err(|error| lacking("write", error))?;
+        // With KMS, a piece needs a right of its own.
+        let sent = notes::send_piece(client, &probe, &id, 0, "probe".into()).await;
+        if let Err(error) = notes::abort(client, &probe, &id).await {
+            client.patience.warn(format!("cannot abort uploads in {}: {error}", self.draft.output));
+        }
+        sent.map_err(|error| lacking("write", error))?;
+        client.delete_one(&probe).await.map_err(|error| lacking("delete", error))?;
+        notes::renew(client, &self.draft).await
+    }
+
+    /// Aborts what killed jobs have left beside the output.
+    pub async fn sweep(&self) {
+        let client = &*self.client;
+        let swept = async {
+            for (name, renewed) in notes::siblings(client, &self.draft).await? {
+                if owner::is_abandoned(&name, renewed, DRAFT_EXPIRES) && !self.is_in_mid_commit(&name).await?
+                {
+                    notes::clear(client, &Draft { name, ..self.draft.clone() }, [].iter()).await?;
+                }
+            }
+            Ok::<_, io::Error>(())
+        };
+        if let Err(error) = swept.await
+            && error.kind() != ErrorKind::PermissionDenied
+        {
+            client
+                .patience
+                .warn(format!("cannot remove what a killed job left beside {}: {error}", self.draft.output));
+        }
+    }
+
+    /// Such a draft's uploads are the only copy of some files.
+    async fn is_in_mid_commit(&self, sibling: &str) -> io::Result<bool> {
+        let client = &*self.client;
+        let Some(output) = notes::output_of(client, &self.draft, sibling).await? else { return Ok(false) };
+        Commit { client, draft: &Draft { output, name: sibling.into() } }.holds_lock().await
     }
 
     /// Sends one file to the key that would have been the folder's.
-    pub async fn put_alone(&self, file: &Path) -> io::Result<()> {
-        self.upload(self.folder.clone(), file).await?;
-        let ready = std::mem::take(&mut self.progress().ready);
-        for (key, (id, parts)) in ready {
-            self.complete(&key, &id, &parts, true).await?;
-        }
-        self.progress().visible.clear();
+    pub async fn put_alone(&mut self, file: &Path) -> io::Result<()> {
+        let (key, name) = (key(&self.draft.output)?, &self.draft.output[self.draft.parent().len() + 1..]);
+        let receipt = notes::send(&self.client, &self.draft, &key, name, file).await?;
+        notes::complete(&self.client, &self.draft, &key, &receipt).await?;
+        self.stage = Stage::Published(vec![receipt.place]);
         Ok(())
     }
 
-    async fn publish(&self, marker: bool) -> io::Result<()> {
-        let lock = self.key(LOCK)?;
-        self.take_lock(&lock).await?;
-        let listing = self.client.list(Some(&self.folder)).map_ok(|object| (object.location, object.size));
-        let mut old: BTreeMap<Key, u64> = listing.try_collect().await.map_err(explain)?;
-        old.retain(|key, _| *key != lock && *key != self.folder);
-        let replacing = !old.is_empty();
-        if replacing && !self.overwrite {
+    async fn publish(&mut self, marker: bool) -> io::Result<()> {
+        self.stage = Stage::Locking;
+        self.steps().take_lock().await?;
+        let old = self.old_objects().await?;
+        let replaces = !old.is_empty();
+        if replaces && !self.overwrite {
             return Err(output_exists());
         }
-
-        let success = self.key(SUCCESS)?;
-        if old.remove(&success).is_some() {
-            delete(&self.client, vec![success.clone()]).await?;
+        let plan = self.plan(old, marker);
+        if replaces {
+            self.check_uploads(&plan.files).await?;
         }
-        self.swap(old, marker.then_some(success)).await.map_err(|error| match replacing {
-            true => at("the old output was being replaced, and the folder is now unfinished", error),
-            false => error,
-        })
-    }
-
-    async fn swap(&self, mut old: BTreeMap<Key, u64>, success: Option<Key>) -> io::Result<()> {
-        let new: Vec<_> = std::mem::take(&mut self.progress().ready).into_iter().collect();
-        // A batch runs to its end, so that no request is still under way when a failure is undone.
-        for batch in new.chunks(REQUESTS_IN_FLIGHT) {
-            let requests =
-                batch.iter().map(|(key, (id, parts))| self.complete(key, id, parts, old.contains_key(key)));
-            join_all(requests).await.into_iter().collect::<io::Result<()>>()?;
+        self.steps().write_lock(Some(&plan), PutMode::Overwrite).await?;
+        let ids = plan.files.iter().map(|file| file.place.clone()).collect();
+        match self.steps().carry_out(&plan).await {
+            Err(error) if !replaces => {
+                self.stage = Stage::Adding(plan);
+                return Err(error);
+            }
+            done => {
+                self.stage = Stage::Replacing;
+                done.map_err(unfinished)?;
+            }
         }
-        if !old.is_empty() {
-            // The new files are the only whole output now, and stay whatever happens.
-            self.progress().visible.clear();
-        }
-
-        for (key, _) in &new {
-            old.remove(key);
-        }
-        let marks_new_folder = |key: &Key| new.iter().any(|(file, _)| file.prefix_matches(key));
-        old.retain(|key, size| *size > 0 || !marks_new_folder(key));
-        delete(&self.client, old.into_iter().rev().flat_map(|(key, size)| with_marker(key, size)).collect())
-            .await?;
-        if let Some(success) = success {
-            self.progress().may_have_marked = true;
-            self.client.put(&success, PutPayload::new()).await.map_err(explain)?;
-        }
-        let mut progress = self.progress();
-        progress.visible.clear();
-        progress.may_have_marked = false;
+        self.steps().unlock().await.map_err(unfinished)?;
+        self.stage = Stage::Published(ids);
         Ok(())
     }
 
-    async fn complete(
-        &self,
-        key: &Key,
-        id: &MultipartId,
-        parts: &[PartId],
-        replaces: bool,
-    ) -> io::Result<()> {
-        let result = self.client.complete_multipart(key, id, parts.to_vec()).await;
-        let mut progress = self.progress();
-        // A request that seems to have failed may have worked; but then an old file may also still be there.
-        if result.is_ok() || !replaces {
-            progress.visible.push(key.clone());
+    /// The names and sizes of what the output holds, but for the lock.
+    async fn old_objects(&self) -> io::Result<Vec<(String, u64)>> {
+        let folder = key(&self.draft.output)?;
+        let prefix = format!("{folder}/");
+        let mut old = Vec::new();
+        for object in self.client.tree(&folder).await? {
+            let name = object.location.as_ref().strip_prefix(&prefix).filter(|name| *name != COMMITTING);
+            old.extend(name.map(|name| (name.to_owned(), object.size)));
         }
-        result.map_err(explain)?;
-        progress.uncompleted.remove(&(key.clone(), id.clone()));
-        Ok(())
+        Ok(old)
     }
 
-    async fn take_lock(&self, lock: &Key) -> io::Result<()> {
-        let put = |mode: PutMode| self.client.put_opts(lock, self.token.clone().into(), mode.into());
-        self.progress().may_hold_lock = true;
-        let result = match put(PutMode::Create).await {
-            Err(Error::NotImplemented { .. }) => put(PutMode::Overwrite).await,
-            other => other,
+    fn plan(&self, mut stale: Vec<(String, u64)>, marker: bool) -> Plan {
+        let new = lock(&self.accepted);
+        let marks_new_folder = |name: &str| {
+            let prefix = format!("{name}/");
+            new.range(prefix.clone()..).next().is_some_and(|(file, _)| file.starts_with(&prefix))
         };
-        match result {
-            Ok(_) => Ok(()),
-            // A retry can run into the lock that its first try wrote.
-            Err(Error::AlreadyExists { .. }) if self.holds(lock).await? => Ok(()),
-            Err(Error::AlreadyExists { .. }) => Err(io::Error::new(
-                ErrorKind::AlreadyExists,
-                format!("another job is publishing this output; if it has died, delete {LOCK} in the folder"),
-            )),
-            Err(error) => Err(explain(error)),
-        }
+        stale.retain(|(name, size)| {
+            name != SUCCESS && !new.contains_key(name) && (*size > 0 || !marks_new_folder(name))
+        });
+        Plan { files: new.values().cloned().collect(), stale, marker }
     }
 
-    async fn holds(&self, lock: &Key) -> io::Result<bool> {
-        match self.client.get(lock).await {
-            Ok(found) if found.meta.size != self.token.len() as u64 => Ok(false),
-            Ok(found) => Ok(found.bytes().await.map_err(explain)? == self.token),
-            Err(Error::NotFound { .. }) => Ok(false),
-            Err(error) => Err(explain(error)),
+    /// A bucket's lifecycle rule may have aborted one, which must be known while the old output is whole.
+    async fn check_uploads(&self, files: &[Receipt]) -> io::Result<()> {
+        let check = async |file: &Receipt| {
+            if self.client.has_lost_upload(&self.steps().key(&file.name)?, &file.place).await? {
+                return Err(io::Error::other(format!(
+                    "the upload of {} was aborted while the job ran",
+                    file.name
+                )));
+            }
+            Ok(())
+        };
+        for batch in files.chunks(REQUESTS_IN_FLIGHT) {
+            try_join_all(batch.iter().map(&check)).await?;
         }
+        Ok(())
     }
 
-    /// A store that refuses one step is still asked for the next, but a silent one is given up on.
-    async fn undo(&self, progress: UploadProgress) -> io::Result<()> {
-        if progress.may_have_marked {
-            delete(&self.client, vec![self.key(SUCCESS)?]).await?;
+    async fn clear_up(&self) -> io::Result<()> {
+        let (client, steps) = (&*self.client, self.steps());
+        match &self.stage {
+            Stage::Replacing => return Ok(()),
+            Stage::Published(ids) => return notes::clear(client, &self.draft, ids.iter()).await,
+            Stage::Locking | Stage::Adding(_) if steps.holds_lock().await? => {
+                if let Stage::Adding(plan) = &self.stage {
+                    steps.undo(plan).await?;
+                }
+                steps.unlock().await?;
+            }
+            _ => {}
         }
-        let aborted = self.abort(progress.uncompleted).await;
-        if aborted.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
-            return aborted;
+        // These are known even where there are no notes.
+        let mut uploads: Vec<(Key, String)> = Vec::new();
+        for file in lock(&self.accepted).values() {
+            uploads.push((steps.key(&file.name)?, file.place.clone()));
         }
-        delete(&self.client, progress.visible).await?;
-        let lock = self.key(LOCK)?;
-        if progress.may_hold_lock && self.holds(&lock).await? {
-            delete(&self.client, vec![lock]).await?;
+        for batch in uploads.chunks(REQUESTS_IN_FLIGHT) {
+            try_join_all(batch.iter().map(|(key, id)| notes::abort(client, key, id))).await?;
         }
-        aborted
-    }
-
-    async fn abort(&self, uploads: BTreeSet<(Key, MultipartId)>) -> io::Result<()> {
-        let client = &self.client;
-        let abort = |(key, id)| async move { unless_gone(client.abort_multipart(&key, &id).await) };
-        stream::iter(uploads).map(Ok).try_for_each_concurrent(REQUESTS_IN_FLIGHT, abort).await
+        notes::clear(client, &self.draft, uploads.iter().map(|(_, id)| id)).await
     }
 }
 
+fn unfinished(error: io::Error) -> io::Error {
+    let message = format!(
+        "{error}; the new files are safe in the store, and the next job with this output first finishes publishing them"
+    );
+    io::Error::new(if is_passing(&error) { error.kind() } else { ErrorKind::Other }, message)
+}
+
+pub async fn send(client: &Client, draft: &Draft, name: &str, file: &Path) -> io::Result<Receipt> {
+    notes::send(client, draft, &key_in(&draft.output, name)?, name, file).await
+}
+
 impl Upload for S3Upload {
-    fn add(&self, name: &str, file: &Path) -> io::Result<()> {
-        block_on(self.upload(self.key(name)?, file))
+    fn draft(&self) -> &Draft {
+        &self.draft
     }
 
-    fn commit(self: Box<Self>, marker: bool) -> io::Result<()> {
+    fn accept(&self, receipt: Receipt) -> io::Result<()> {
+        lock(&self.accepted).insert(receipt.name.clone(), receipt);
+        Ok(())
+    }
+
+    fn add(&self, name: &str, file: &Path) -> io::Result<()> {
+        self.accept(block_on(send(&self.client, &self.draft, name, file))?)
+    }
+
+    fn commit(mut self: Box<Self>, marker: bool) -> io::Result<()> {
         block_on(self.publish(marker))
     }
 }
 
 impl Drop for S3Upload {
     fn drop(&mut self) {
-        let progress = std::mem::take(&mut *self.progress());
         runtime::clean_up(
-            &format!("this job's unfinished work in {} on S3", self.folder),
-            self.undo(progress),
+            &format!("this job's unfinished work in {} on S3", self.draft.output),
+            self.clear_up(),
         );
     }
 }

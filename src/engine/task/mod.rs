@@ -1,9 +1,13 @@
 //! One attempt at a task, while it runs.
 
+mod sending;
+
 use std::fs;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
+
+use sending::send_files;
 
 use super::blocks::BlockWriter;
 use super::commit::PartSink;
@@ -239,10 +243,12 @@ impl<'a> Task<'a> {
         let side_folders =
             lock(&self.other_side_folders).clone().into_iter().chain([self.side_folder.clone()]);
         let has_skipped = self.job.settings.job.skip_bad.is_some() && self.skipped_file().try_exists()?;
-        Ok(TaskFiles {
+        let mut files = TaskFiles {
             part: self.work().share.clone().zip(lock(&self.part).take()),
             side_folders: side_folders.filter(is_used).map(Into::into).collect(),
             skipped: has_skipped.then(|| self.skipped_file().into()),
-        })
+            sent: Vec::new(),
+        };
+        send_files(self.job, &mut files).map(|()| files)
     }
 }

@@ -1,0 +1,155 @@
+//! Changing many objects as one step, on a store with no rename.
+//!
+//! The commit takes a lock in the output, and writes into the lock all that it is going to do. Only then does it
+//! touch a file. Every step of that plan can be done twice, so whoever finds a dead job's lock can finish its commit,
+//! and an old output is never given up for less than the whole new one. Readers refuse a folder with a lock.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use object_store::path::Path as Key;
+use object_store::{ObjectMeta, PutMode};
+use serde::{Deserialize, Serialize};
+
+use super::client::{Client, REQUESTS_IN_FLIGHT};
+use super::keys::{key_in, with_marker};
+use super::notes;
+use crate::storage::remote::draft::{Draft, Receipt};
+use crate::storage::remote::owner;
+use crate::storage::remote::store::{COMMITTING, SUCCESS};
+
+/// No commit takes this long.
+const LOCK_EXPIRES: Duration = Duration::from_secs(3600);
+
+#[derive(Serialize, Deserialize)]
+pub struct Lock<P = Plan> {
+    /// The name of the draft that holds it.
+    pub draft: String,
+    /// None while nothing has been changed.
+    pub plan: Option<P>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub files: Vec<Receipt>,
+    /// The names and sizes of the old output's objects that no new file replaces.
+    pub stale: Vec<(String, u64)>,
+    pub marker: bool,
+}
+
+/// The lock's entry in a listing. Asking for a missing object needs wider rights than listing its name.
+pub async fn find_lock(client: &Client, output: &str) -> io::Result<Option<ObjectMeta>> {
+    let lock = key_in(output, COMMITTING)?;
+    Ok(client.first(lock.as_ref()).await?.filter(|found| found.location == lock))
+}
+
+/// None if there is none, or it is not one of ours.
+async fn read_lock(client: &Client, output: &str) -> io::Result<Option<Lock>> {
+    let content = client.read(&key_in(output, COMMITTING)?).await?;
+    Ok(content.and_then(|content| serde_json::from_slice(&content).ok()))
+}
+
+/// The lock that a dead job has left in `output`. Any other lock is an error.
+pub async fn abandoned_lock(client: &Client, output: &str) -> io::Result<Option<Lock>> {
+    let Some(found) = find_lock(client, output).await? else { return Ok(None) };
+    let written = found.last_modified.timestamp_millis();
+    match read_lock(client, output).await? {
+        Some(lock) if owner::is_abandoned(&lock.draft, written, LOCK_EXPIRES) => Ok(Some(lock)),
+        Some(_) => Err(io::Error::other(format!(
+            "another job is publishing this output; if it has died, a job that starts on its machine or an hour \
+             later finishes that, or you can delete {COMMITTING} in the folder"
+        ))),
+        None => Err(locked()),
+    }
+}
+
+fn locked() -> io::Error {
+    let message =
+        format!("another job is publishing this output; if it has died, delete {COMMITTING} in the folder");
+    io::Error::new(ErrorKind::WouldBlock, message)
+}
+
+/// One draft's commit.
+pub struct Commit<'a> {
+    pub client: &'a Client,
+    pub draft: &'a Draft,
+}
+
+impl Commit<'_> {
+    pub fn key(&self, name: &str) -> io::Result<Key> {
+        key_in(&self.draft.output, name)
+    }
+
+    pub async fn write_lock(&self, plan: Option<&Plan>, mode: PutMode) -> io::Result<()> {
+        let lock = Lock { draft: self.draft.name.clone(), plan };
+        self.client.put(&self.key(COMMITTING)?, serde_json::to_vec(&lock)?, mode).await
+    }
+
+    pub async fn take_lock(&self) -> io::Result<()> {
+        match self.write_lock(None, PutMode::Create).await {
+            // A retry can run into the lock that its first try wrote.
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => match self.holds_lock().await? {
+                true => Ok(()),
+                false => Err(locked()),
+            },
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                if error.to_string().contains("501") {
+                    self.client.patience.warn(
+                        "the store has no conditional put, so two jobs that publish one output at once are not \
+                         kept apart; AWS_CONDITIONAL_PUT=disabled says that you know"
+                            .into(),
+                    );
+                }
+                match find_lock(self.client, &self.draft.output).await? {
+                    Some(_) => Err(locked()),
+                    None => self.write_lock(None, PutMode::Overwrite).await,
+                }
+            }
+            taken => taken,
+        }
+    }
+
+    pub async fn holds_lock(&self) -> io::Result<bool> {
+        let output = &self.draft.output;
+        Ok(find_lock(self.client, output).await?.is_some()
+            && read_lock(self.client, output).await?.is_some_and(|lock| lock.draft == self.draft.name))
+    }
+
+    pub async fn unlock(&self) -> io::Result<()> {
+        self.client.delete_one(&self.key(COMMITTING)?).await
+    }
+
+    /// Leaves the output whole, and still locked.
+    pub async fn carry_out(&self, plan: &Plan) -> io::Result<()> {
+        let (client, success) = (self.client, self.key(SUCCESS)?);
+        client.delete_one(&success).await?;
+        let complete =
+            async |file: &Receipt| notes::complete(client, self.draft, &self.key(&file.name)?, file).await;
+        // A batch runs to its end, so that no request is still under way when a failure is undone.
+        for batch in plan.files.chunks(REQUESTS_IN_FLIGHT) {
+            join_all(batch.iter().map(&complete)).await.into_iter().collect::<io::Result<()>>()?;
+        }
+        // A process that was frozen for long must not touch what later jobs have published.
+        if !self.holds_lock().await? {
+            return Err(io::Error::other(format!("{COMMITTING} was taken from this job")));
+        }
+        let mut stale = Vec::new();
+        // Some stores keep real folders, which go only once they are empty.
+        for (name, size) in plan.stale.iter().rev() {
+            stale.extend(with_marker(self.key(name)?, *size));
+        }
+        client.delete(&stale).await?;
+        if plan.marker {
+            client.put(&success, "", PutMode::Overwrite).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes back a plan that had no old output to replace.
+    pub async fn undo(&self, plan: &Plan) -> io::Result<()> {
+        self.client.delete_one(&self.key(SUCCESS)?).await?;
+        let files = plan.files.iter().map(|file| self.key(&file.name));
+        self.client.delete(&files.collect::<io::Result<Vec<_>>>()?).await
+    }
+}

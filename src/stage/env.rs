@@ -56,6 +56,8 @@ pub struct StageEnv<'a> {
     pub(super) variables: Variables,
     pub(super) side_folder: Option<PathBuf>,
     pub(super) pipe_size: usize,
+    /// Whether the sink is to get all that a stage printed before it failed, which tells `-bisect` how far it got.
+    pub wants_last_output: bool,
     /// Whether `-keep` applies.
     pub(super) keeps: bool,
     stats: &'a Mutex<AttemptStats>,
@@ -95,6 +97,7 @@ impl<'a> StageEnv<'a> {
             side_folder: None,
             // The kernel limits the pipe memory of each user, usually to 64 MiB.
             pipe_size: ((4 << 20) / workers.next_power_of_two()).clamp(64 << 10, 1 << 20),
+            wants_last_output: false,
             keeps: true,
             stats,
             cancel,

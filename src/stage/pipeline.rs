@@ -162,6 +162,11 @@ impl<'a> Pipeline<'a> {
             let _ = poll(&mut [PollFd::new(exit.as_fd(), PollFlags::POLLIN)], QUICK_STAGE_MILLIS);
         }
         let watched = self.watch(&mut decoder, sink);
+        if self.env.wants_last_output
+            && matches!(&watched, Err(Error::Stage(failure)) if matches!(failure.ending, Ending::Status(_) | Ending::Signal(_)))
+        {
+            self.drain_output(&mut decoder, sink);
+        }
         self.env.make_room(Holder::Output, 0)?;
         if watched.is_err() {
             self.conduit.fail();
@@ -400,6 +405,13 @@ impl<'a> Pipeline<'a> {
             member.stderr.take(&scratch[..count], self.env)?;
         }
         Ok(count)
+    }
+
+    /// Takes what the last pipe holds now. A failure has been found already, so no further one matters.
+    fn drain_output(&mut self, decoder: &mut Decoder<'_>, sink: &mut dyn RecordSink) {
+        let Some(output) = &self.output else { return };
+        let mut held = output.take(rustix::io::ioctl_fionread(output).unwrap_or(0));
+        while held.limit() > 0 && decoder.read(&mut held, sink).is_ok_and(|count| count > 0) {}
     }
 
     /// Takes what the pipe holds now, without waiting for children that keep it open.

@@ -217,6 +217,7 @@ impl<'a> Search<'a> {
         let stats = Mutex::default();
         let mut env = self.env.quiet(&stats);
         env.set_side_folder(&side_files);
+        env.wants_last_output = true;
         let evidence = self.evidence;
         let ran = env.run(self.chain, evidence.schema, &mut |sink| evidence.replay(input, sink), output);
         let _ = remove_all(&side_files);

@@ -50,8 +50,8 @@ class JobError(Exception):
     culprits: list[str] = field(default_factory=list)
     reproduction: str | None = None
 
-    def __str__(self) -> str:
-        return self.message
+    def __post_init__(self) -> None:
+        super().__init__(self.message)
 
 
 def run(

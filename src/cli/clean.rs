@@ -30,7 +30,7 @@ fn clean(Flags { dir, dry_run }: Flags) -> Result<String> {
     let store =
         ResumeOptions { dir, ..ResumeOptions::default() }.store_folder().map(|dir| Store::place(&dir));
     let store = store.filter(|place| place.is_dir()).map(|place| (place, "finished tasks", None));
-    let scratch = abandoned_scratch(Duration::ZERO)
+    let scratch = abandoned_scratch(&std::env::temp_dir(), Duration::ZERO)
         .map(|(place, lock)| (place, "a failed flow's scratch outputs", Some(lock)));
     let mut said = String::new();
     for (place, what, _lock) in store.into_iter().chain(scratch) {

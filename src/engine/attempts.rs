@@ -8,8 +8,8 @@ use super::plan::{ALL_RECORDS, InputFile};
 use super::task::{Means, Task};
 use super::work::{MapOutput, TaskInput, TaskOutcome, Work};
 use super::{map, reduce};
-use crate::messages::error::Result;
-use crate::messages::events::{Event, TaskReport};
+use crate::messages::error::{Error, Result};
+use crate::messages::events::{Attempt, Event, TaskReport};
 use crate::sys::sync::lock;
 
 /// Each attempt covers the task's range as it was last cut.
@@ -17,30 +17,41 @@ pub fn run_task(job: &JobContext, work: Work, means: &Means) -> Result<TaskOutco
     let (work, began) = (Mutex::new(work), Instant::now());
     let mut number = 0;
     loop {
-        let attempt = lock(&work).attempt(number);
-        let input = lock(&work).show(&job.settings);
-        let _span =
-            tracing::debug_span!("task", phase = %attempt.phase, number = attempt.task, input).entered();
-        job.events.emit(Event::TaskStarted { attempt, input });
-        let task = Task::new(job, &work, attempt, means);
-        let error = match run_attempt(&task, began) {
-            Ok(outcome) => return Ok(outcome),
-            Err(error) => error,
-        };
-        let _ = task.undo();
-        number += 1;
-        let will_retry = number < job.settings.attempts(attempt.phase)
-            && error.is_worth_retrying()
-            && !job.cancel.is_cancelled();
-        let stages = lock(&task.stats).stages.clone();
-        job.events.emit(Event::TaskFailed { attempt, error: error.clone(), will_retry, stages });
-        if !will_retry {
-            return Err(error);
+        match run_attempt(job, &work, number, means, began) {
+            Err(error) if may_retry(job, lock(&work).attempt(number), &error) => number += 1,
+            ended => return ended,
         }
     }
 }
 
-fn run_attempt(task: &Task<'_>, began: Instant) -> Result<TaskOutcome> {
+/// Whether another attempt follows one that has failed so.
+pub fn may_retry(job: &JobContext, attempt: Attempt, error: &Error) -> bool {
+    attempt.earlier() + 1 < job.settings.attempts(attempt.phase)
+        && error.is_worth_retrying()
+        && !job.cancel.is_cancelled()
+}
+
+/// The attempt that follows `earlier` ones, at a task that `began` with the first. A failure leaves no files.
+pub fn run_attempt(
+    job: &JobContext,
+    work: &Mutex<Work>,
+    earlier: u32,
+    means: &Means,
+    began: Instant,
+) -> Result<TaskOutcome> {
+    let attempt = lock(work).attempt(earlier);
+    let input = lock(work).show(&job.settings);
+    let _span = tracing::debug_span!("task", phase = %attempt.phase, number = attempt.task, input).entered();
+    job.events.emit(Event::TaskStarted { attempt, input });
+    let task = Task::new(job, work, attempt, means);
+    run_stages(&task, began).inspect_err(|error| {
+        let _ = task.undo();
+        let (will_retry, stages) = (may_retry(job, attempt, error), lock(&task.stats).stages.clone());
+        job.events.emit(Event::TaskFailed { attempt, error: error.clone(), will_retry, stages });
+    })
+}
+
+fn run_stages(task: &Task<'_>, began: Instant) -> Result<TaskOutcome> {
     task.begin()?;
     let mut report = TaskReport::default();
     let partition = match &task.work().input {

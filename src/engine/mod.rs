@@ -26,10 +26,11 @@ mod task;
 mod totals;
 mod work;
 
-pub use attempts::run_task;
+pub use attempts::{may_retry, run_attempt, run_task};
 pub use context::{JobContext, Resources, Site};
 pub use coordinator::Coordinator;
 pub use crew::{Crew, Deliveries, Delivery, Tasks, blocking};
+pub use reuse::Shelf;
 pub use share::{Board, Queued};
 pub use start::{Started, look};
 pub use task::Means;

@@ -21,6 +21,7 @@ use super::template::{self, Fragment};
 use super::until::Until;
 use crate::job::{Definition, Job, Properties, Resolved, Settings};
 use crate::messages::error::{Error, Result, nearest};
+use crate::runner::Runner;
 use crate::storage::{Location, Paths};
 
 const JOB_NAME: &str = "mapreduce.job.name";
@@ -46,7 +47,15 @@ impl FlowFile {
         let declared = binder.declare_outputs(&paths)?;
         let path = self.dir.join(self.document.path.file_name().unwrap_or_default());
         let scratch = std::path::absolute(match outputs {
-            Outputs::Declared => scratch_path(&path, &binder.chosen_outputs(&declared)),
+            Outputs::Declared => {
+                let shared = match &params.runner {
+                    Runner::Slurm(slurm) => {
+                        Some(slurm.shared_folder(declared.iter().flatten().last(), &self.dir))
+                    }
+                    Runner::Local | Runner::Yarn(_) => None,
+                };
+                scratch_path(&path, &binder.chosen_outputs(&declared), shared)
+            }
             Outputs::Under(folder) => folder.into(),
         })?;
         binder.place_outputs(&declared, &scratch);

@@ -47,7 +47,8 @@ impl Flow {
     /// A single job as a flow of one, unless it prints its output.
     pub fn of_job(settings: &Arc<Settings>) -> Option<Self> {
         let output = settings.output.clone()?;
-        let scratch = scratch_path(output.join(output.canonical().path).uri().as_ref(), &BTreeSet::new());
+        let scratch =
+            scratch_path(output.join(output.canonical().path).uri().as_ref(), &BTreeSet::new(), None);
         let job = FlowJob::alone(Settings::clone(settings), output);
         Some(Self { jobs: vec![job], scratch, ..Self::default() })
     }

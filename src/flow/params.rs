@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::job::{Definition, Parallel};
 use crate::messages::error::{Context, Result};
+use crate::runner::Runner;
 use crate::storage::KeptStreams;
 
 /// What a run gives to a flow from outside its file.
@@ -17,6 +18,8 @@ pub struct Params {
     pub parallel: Option<Parallel>,
     /// For every job.
     pub cmdenv: Vec<Definition>,
+    /// Where the jobs are going to run, which decides where scratch outputs go.
+    pub runner: Runner,
     /// Flows that are bound with clones of these parameters can all read the same pipe.
     pub streams: KeptStreams,
 }

@@ -22,14 +22,16 @@ fn prefix() -> String {
     format!("streamrun-flow-{}-", geteuid())
 }
 
-/// The same for each run of `flow` that writes to the same `outputs`.
-pub fn scratch_path(flow: &Path, outputs: &BTreeSet<PathBuf>) -> PathBuf {
+/// The same for each run of `flow` that writes to the same `outputs`. It is in `$TMPDIR`, unless a cluster's
+/// nodes need it in a folder that is `shared`. There, an underscore keeps jobs from taking it for input.
+pub fn scratch_path(flow: &Path, outputs: &BTreeSet<PathBuf>, shared: Option<&Path>) -> PathBuf {
     let paths: Vec<_> = [flow]
         .into_iter()
         .chain(outputs.iter().map(PathBuf::as_path))
         .map(|path| path.as_os_str().as_bytes())
         .collect();
-    std::env::temp_dir().join(prefix() + &short_hash(&paths.join(&0)))
+    let name = prefix() + &short_hash(&paths.join(&0));
+    shared.map_or_else(|| std::env::temp_dir().join(&name), |shared| shared.join(format!("_{name}")))
 }
 
 /// Makes the scratch folder if need be, and keeps other runs out of it while the result lives.
@@ -53,12 +55,13 @@ pub fn lock_scratch(path: &Path) -> Result<File> {
     lock().context(|| format!("cannot use the scratch folder {}", path.display()))
 }
 
-/// This user's scratch folders that no run has used for `age`, each with its lock.
-pub fn abandoned_scratch(age: Duration) -> impl Iterator<Item = (PathBuf, File)> {
-    let (prefix, entries) = (prefix(), fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten());
+/// This user's scratch folders in `parent` that no run has used for `age`, each with its lock.
+pub fn abandoned_scratch(parent: &Path, age: Duration) -> impl Iterator<Item = (PathBuf, File)> + use<> {
+    let (prefix, entries) = (prefix(), fs::read_dir(parent).into_iter().flatten().flatten());
     entries.filter_map(move |entry| {
+        let name = entry.file_name();
         let found =
-            entry.file_name().as_bytes().starts_with(prefix.as_bytes()).then(|| entry.metadata())?.ok()?;
+            name.to_str()?.trim_start_matches('_').starts_with(&prefix).then(|| entry.metadata())?.ok()?;
         let is_old = found.modified().ok()?.elapsed().unwrap_or_default() >= age;
         let folder = (is_old && found.is_dir() && found.uid() == geteuid().as_raw())
             .then(|| File::open(entry.path()))?

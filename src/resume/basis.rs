@@ -15,6 +15,13 @@ const TERMINAL_VARIABLES: &str = "_ ALACRITTY_* COLORFGBG COLORTERM COLUMNS DBUS
     SSH_CONNECTION SSH_TTY STREAMRUN_WORKER STY SYSTEMD_EXEC_PID TERM TERMCAP TERM_* TMUX TMUX_* VSCODE_* VTE_VERSION \
     WAYLAND_DISPLAY WEZTERM_* WINDOW WINDOWID WSL_INTEROP WT_* XAUTHORITY XDG_SEAT XDG_SESSION_* XDG_VTNR";
 
+/// They differ between two Slurm jobs that run the same script. Those that it may take its share of work from count.
+const ALLOCATION_VARIABLES: &str = "HOSTNAME SLURMD_* SLURM_ARRAY_JOB_ID SLURM_CPUS_ON_NODE SLURM_CPU_BIND* \
+    SLURM_JOBID SLURM_JOB_CPUS_PER_NODE SLURM_JOB_END_TIME SLURM_JOB_ID SLURM_JOB_NODELIST SLURM_JOB_NUM_NODES \
+    SLURM_JOB_PARTITION SLURM_JOB_START_TIME SLURM_LAUNCH_NODE_IPADDR SLURM_NNODES SLURM_NODELIST SLURM_NODE_ALIASES \
+    SLURM_PTY_* SLURM_RESTART_COUNT SLURM_SRUN_COMM_* SLURM_STEP* SLURM_SUBMIT_HOST SLURM_TASKS_PER_NODE \
+    SLURM_TASK_PID SLURM_TOPOLOGY_ADDR*";
+
 /// Work that was kept under another value is done again. Set it to the release's number when a release changes what
 /// any job gives; other upgrades then cost no rerun.
 const RESULTS_VERSION: &str = "0.1.0";
@@ -28,8 +35,8 @@ impl Basis {
         let mut basis = Self::default();
         basis.add("streamrun's version", key.hash([RESULTS_VERSION]));
         let inherited = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
-        let inherited = inherited
-            .filter(|(name, _)| !TERMINAL_VARIABLES.split(' ').any(|pattern| matches(pattern, name)));
+        let passing = || TERMINAL_VARIABLES.split(' ').chain(ALLOCATION_VARIABLES.split(' '));
+        let inherited = inherited.filter(|(name, _)| !passing().any(|pattern| matches(pattern, name)));
         let given = settings.cmdenv.iter().map(|variable| (variable.name.clone(), variable.value.clone()));
 
         for (name, value) in inherited.chain(given) {

@@ -27,7 +27,11 @@ pub struct Sandbox(TempDir);
 
 impl Sandbox {
     pub fn new() -> Self {
-        let root = TempDir::with_prefix("streamrun-test-").unwrap();
+        Self::inside(&std::env::temp_dir())
+    }
+
+    pub fn inside(parent: &Path) -> Self {
+        let root = TempDir::with_prefix_in("streamrun-test-", parent).unwrap();
         for folder in ["work", "tmp", "bin"] {
             fs::create_dir(root.path().join(folder)).unwrap();
         }

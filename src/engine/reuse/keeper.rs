@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::kept::Offer;
-use super::ledger::{Ledger, OFFER_PREFIX};
+use super::ledger::{Ledger, offer_prefix};
 use crate::job::Settings;
 use crate::messages::events::Emitter;
 use crate::resume::{Reuse, Seen, Workshop};
@@ -52,7 +52,7 @@ impl Keeper {
             (Some(ledger), _) => ledger.accept(offer),
             // The ledger notices one that is lost.
             (None, Ok(shelf)) => {
-                drop(shelf.write(&format!("{OFFER_PREFIX}{:x}", fastrand::u128(..)), &offer))
+                drop(shelf.write(&format!("{}{:x}", offer_prefix(offer.phase), fastrand::u128(..)), &offer))
             }
             (None, Err(_)) => {}
         }

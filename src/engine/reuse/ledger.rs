@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::kept::{Entry, Offer};
 use crate::engine::rank::Rank;
@@ -15,7 +15,7 @@ use crate::resume::{Reuse, Seen, Store, Surroundings, Use, named_in};
 use crate::sys::sync::lock;
 
 /// A split or a partition that may run.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Awaited {
     /// That of its entry.
     pub name: String,
@@ -25,24 +25,43 @@ pub struct Awaited {
     pub is_kept: bool,
 }
 
+/// One phase's splits or partitions that may run, by their numbers, and the offers that have come for them.
+#[derive(Default)]
+struct Gathering {
+    awaited: HashMap<usize, Awaited>,
+    offers: HashMap<usize, BTreeMap<Rank, Offer>>,
+}
+
+impl Gathering {
+    /// Returns all the ranges of the offer's split or partition, if it was the last to come.
+    fn add(&mut self, offer: Offer) -> Option<(Awaited, Vec<Offer>)> {
+        let number = offer.number;
+        let offers = self.offers.entry(number).or_default();
+        offers.insert(offer.rank.clone(), offer);
+        let is_whole = offers.values().any(|offer| offer.is_first)
+            && offers.values().flat_map(|offer| &offer.cut_off).all(|rank| offers.contains_key(rank));
+        let offers = is_whole.then(|| self.offers.remove(&number))??;
+        Some((self.awaited.remove(&number)?, offers.into_values().collect()))
+    }
+}
+
 pub struct Ledger {
     pub(super) reuse: Arc<Reuse>,
-    settings: Arc<Settings>,
+    pub(super) settings: Arc<Settings>,
     events: Emitter,
-    awaited: Mutex<HashMap<(Phase, usize), Awaited>>,
-    offers: Mutex<HashMap<(Phase, usize), BTreeMap<Rank, Offer>>>,
+    phases: Mutex<HashMap<Phase, Gathering>>,
     surroundings: [OnceLock<Surroundings>; 2],
     shared_items: Mutex<HashSet<String>>,
 }
 
 impl Ledger {
     pub fn new(reuse: Arc<Reuse>, settings: Arc<Settings>, events: Emitter) -> Self {
-        let (awaited, offers, surroundings, shared_items) = Default::default();
-        Self { reuse, settings, events, awaited, offers, surroundings, shared_items }
+        let (phases, surroundings, shared_items) = Default::default();
+        Self { reuse, settings, events, phases, surroundings, shared_items }
     }
 
     pub(super) fn expect(&self, phase: Phase, number: usize, awaited: Awaited) {
-        lock(&self.awaited).insert((phase, number), awaited);
+        lock(&self.phases).entry(phase).or_default().awaited.insert(number, awaited);
     }
 
     fn links(&self, phase: Phase) -> Vec<&Link> {
@@ -64,45 +83,70 @@ impl Ledger {
 
     pub(super) fn accept(&self, offer: Offer) {
         self.add_seen(&offer.seen);
-        let unit = (offer.phase, offer.number);
-        let mut all = lock(&self.offers);
-        let offers = all.entry(unit).or_default();
-        offers.insert(offer.rank.clone(), offer);
-        let is_whole = offers.values().any(|offer| offer.is_first)
-            && offers.values().flat_map(|offer| &offer.cut_off).all(|rank| offers.contains_key(rank));
-        let Some(offers) = is_whole.then(|| all.remove(&unit)).flatten() else { return };
-        drop(all);
-        let Some(awaited) = lock(&self.awaited).remove(&unit) else { return };
-        if let Err(reason) = self.enter(unit.0, awaited, offers.into_values()) {
-            self.events.emit(Event::Warning(format!("-resume cannot keep a {} task: {reason}", unit.0)));
+        let phase = offer.phase;
+        let whole = lock(&self.phases).entry(phase).or_default().add(offer);
+        if let Some(Err(reason)) = whole.map(|(awaited, offers)| self.enter(phase, awaited, offers)) {
+            self.events.emit(Event::Warning(format!("-resume cannot keep a {phase} task: {reason}")));
         }
     }
 
     /// Takes the offers that a cluster's nodes have left in `shelf`.
-    pub fn collect(&self, shelf: &Store) {
-        for mut offer in shelf.take_all::<Offer>(OFFER_PREFIX) {
+    pub fn collect(&self, shelf: &Store, phase: Phase) {
+        self.take_offers(shelf, phase).for_each(|offer| self.accept(offer));
+    }
+
+    /// Each comes once its blobs are in the store.
+    fn take_offers<'a>(&'a self, shelf: &'a Store, phase: Phase) -> impl Iterator<Item = Offer> + 'a {
+        shelf.take_all::<Offer>(&offer_prefix(phase)).into_iter().map(|mut offer| {
             offer.range = offer.range.and_then(|range| {
                 let store = self.reuse.workshop.store.as_ref()?;
                 let copied = range.blobs().try_for_each(|blob| store.copy_from(shelf, blob));
                 copied.map(|()| range).map_err(|error| error.to_string())
             });
-            self.accept(offer);
+            offer
+        })
+    }
+
+    /// Leaves in `shelf` what a later run needs to [`adopt`](Self::adopt) it.
+    pub fn leave_expectations(&self, shelf: &Store, phase: Phase) {
+        if let Some(gathering) = lock(&self.phases).get(&phase) {
+            let _ = shelf.write(&self.name_of_expectations(phase), &gathering.awaited);
+        }
+    }
+
+    /// An entry depends on the words of its commands, so only a run with the same ones finds this.
+    fn name_of_expectations(&self, phase: Phase) -> String {
+        let key = self.reuse.workshop.store.as_ref().map(|store| store.key).unwrap_or_default();
+        key.hash([format!("awaited {phase} {:?}", self.links(phase))])
+    }
+
+    /// Enters what the nodes of a dead run have finished, under the names that that run would have given it.
+    /// Whether it is still valid is judged later, as for any entry.
+    pub(super) fn adopt(&self, shelf: &Store) {
+        for phase in [Phase::Map, Phase::Reduce] {
+            let Some(awaited) = shelf.read(&self.name_of_expectations(phase)) else { continue };
+            let mut gathering = Gathering { awaited, offers: HashMap::new() };
+            // Work that was not observed depends on its surroundings, which only the dead run knew.
+            for offer in self.take_offers(shelf, phase).filter(|offer| !offer.seen.is_partial) {
+                if let Some((awaited, offers)) = gathering.add(offer) {
+                    let _ = self.enter(phase, awaited, offers);
+                }
+            }
         }
     }
 
     /// For a job that has succeeded: an offer that was lost would leave a gap in what is known of it.
     pub fn close(&self) {
-        if lock(&self.awaited).values().any(|awaited| !awaited.is_kept) {
+        if lock(&self.phases)
+            .values()
+            .flat_map(|phase| phase.awaited.values())
+            .any(|awaited| !awaited.is_kept)
+        {
             self.add_seen(&Seen { flaw: Some("a task did not say what it used".into()), ..Seen::default() });
         }
     }
 
-    fn enter(
-        &self,
-        phase: Phase,
-        awaited: Awaited,
-        offers: impl Iterator<Item = Offer>,
-    ) -> Result<(), String> {
+    fn enter(&self, phase: Phase, awaited: Awaited, offers: Vec<Offer>) -> Result<(), String> {
         let (project, store) = (&self.reuse.workshop.project, self.reuse.workshop.store.as_ref()?);
         let (mut seen, mut ranges) = (Seen::default(), Vec::new());
         for offer in offers {
@@ -148,4 +192,6 @@ impl Ledger {
 }
 
 /// How the names of a node's offers start.
-pub(super) const OFFER_PREFIX: &str = "offer-";
+pub(super) fn offer_prefix(phase: Phase) -> String {
+    format!("offer-{phase}-")
+}

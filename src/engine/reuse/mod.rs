@@ -13,8 +13,10 @@ mod ledger;
 mod look_up;
 mod recording;
 mod replay;
+mod shelf;
 
 pub use keeper::Keeper;
 pub use ledger::Ledger;
 pub use look_up::{Found, look_up_partitions, look_up_splits};
 pub use recording::{Produced, run_or_replay};
+pub use shelf::Shelf;

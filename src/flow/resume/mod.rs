@@ -295,7 +295,8 @@ impl<'a> Resumable<'a> {
     /// There is an outcome for each job. The scratch folder is left only if it holds something to resume with.
     pub async fn run(mut self, engine: &Engine) -> Result<Vec<JobOutcome>> {
         self.key = self.records.make_key()?;
-        abandoned_scratch(KEPT_AFTER_FAILURE).for_each(|(folder, _lock)| drop(discard(&folder)));
+        let neighbours = self.flow.scratch.parent().unwrap_or(&self.flow.scratch);
+        abandoned_scratch(neighbours, KEPT_AFTER_FAILURE).for_each(|(folder, _lock)| drop(discard(&folder)));
         if !self.resume {
             (0..self.states.len()).try_for_each(|job| self.forget(job))?;
             self.flow

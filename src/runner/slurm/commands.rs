@@ -1,10 +1,9 @@
 //! Slurm's commands: starting a batch, asking after it, and cancelling it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Seek};
-
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -12,8 +11,10 @@ use std::{env, thread};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::folder::Folder;
-use super::options::Slurm;
+use super::allocation::Allocation;
+use super::folder::{Folder, UNSEEN};
+use super::options::{Slurm, is_in_allocation};
+use super::states::{COLUMNS, Ending, State, parse_row};
 use crate::messages::error::{Context, Error, Result};
 use crate::runner::tool;
 use crate::storage::anonymous_file;
@@ -23,19 +24,9 @@ const MAX_ARRAY_SIZE: usize = 1001;
 /// Sites often limit a user to some hundreds of jobs.
 const MOST_BY_DEFAULT: usize = 256;
 const TIME_TO_END_A_STEP: Duration = Duration::from_secs(4);
-
-/// What Slurm knows of an element.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum State {
-    /// With Slurm's reason.
-    Waiting(String),
-    Running,
-    /// With a phrase such as `was CANCELLED on node1`.
-    Ended {
-        how: String,
-        status: Option<i32>,
-    },
-}
+/// `srun` would take them for the shape of its step. They are the allocation's, or those of a step around us.
+const SHAPE_VARIABLES: [&str; 4] =
+    ["SLURM_NTASKS_PER_NODE", "SLURM_TRES_PER_TASK", "SLURM_CPUS_PER_TASK", "SLURM_CPU_BIND"];
 
 /// The elements of one batch, in Slurm's hands.
 pub enum Submission {
@@ -65,28 +56,11 @@ fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&ran.stdout).into())
 }
 
-fn is_in_allocation() -> bool {
-    env::var_os("SLURM_JOB_ID").is_some()
-}
-
-/// The CPUs in a list such as `8(x2),4`.
-fn count_cpus(list: &str) -> Option<usize> {
-    let group = |text: &str| {
-        let (cpus, nodes) = text.trim_end_matches(')').split_once("(x").unwrap_or((text, "1"));
-        cpus.parse::<usize>().ok()?.checked_mul(nodes.parse().ok()?)
-    };
-    list.split(',').map(group).sum()
-}
-
 impl Slurm {
-    /// How many elements a batch may have.
+    /// How many elements a job may have at once.
     pub(super) fn width(&self) -> Result<usize> {
-        let number = |name| env::var(name).ok()?.parse::<usize>().ok();
         if is_in_allocation() {
-            let cpus = env::var("SLURM_JOB_CPUS_PER_NODE").ok().and_then(|list| count_cpus(&list));
-            let room = number("SLURM_NTASKS")
-                .or_else(|| cpus?.checked_div(number("SLURM_CPUS_PER_TASK").unwrap_or(1)));
-            return Ok(self.jobs.into_iter().chain(room).min().unwrap_or(1).max(1));
+            return Ok(self.room_without(0).min(self.jobs.unwrap_or(usize::MAX)));
         }
         let config = output(command("scontrol").args(["show", "config"]))?;
         let limit = config.lines().find_map(|line| line.strip_prefix("MaxArraySize")?.split('=').nth(1));
@@ -105,35 +79,39 @@ impl Slurm {
         Ok(wanted.clamp(1, limit))
     }
 
+    /// How many elements fit in a batch that is kept off so many `nodes`.
+    pub(super) fn room_without(&self, nodes: usize) -> usize {
+        if is_in_allocation() { Allocation::of(self).room(nodes) } else { usize::MAX }
+    }
+
     pub(super) fn submit(
         &self,
         folder: &Folder,
         batch: usize,
         elements: usize,
         name: &str,
+        excluded: &BTreeSet<String>,
     ) -> Result<Submission> {
         let mut start = command(if is_in_allocation() { "srun" } else { "sbatch" });
+        // A site may set SBATCH_EXPORT=NONE, and the stages would get another PATH without a word.
+        start.arg(format!("--job-name={name}")).arg("--export=ALL");
+        if is_in_allocation() {
+            start.arg(format!("--nodes=1-{elements}"));
+            start.arg(format!("--cpus-per-task={}", Allocation::of(self).cpus_per_element));
+        }
         let named = [("partition", &self.partition), ("account", &self.account), ("time", &self.time)];
-        start.arg(format!("--job-name={name}"));
         start
             .args(named.iter().filter_map(|(option, value)| Some(format!("--{option}={}", value.as_ref()?))));
         start.args(&self.options).args(["--chdir=/", "--output=/dev/null"]);
+        if !excluded.is_empty() {
+            // The last --exclude replaces any other.
+            let nodes: Vec<_> = self.option("--exclude", "-x").into_iter().chain(excluded.clone()).collect();
+            start.arg(format!("--exclude={}", nodes.join(",")));
+        }
         let script: [OsString; 3] =
             [folder.script().into(), folder.0.clone().into(), batch.to_string().into()];
         if is_in_allocation() {
-            // With no --overlap, a streamrun that is itself a step would wait for its own CPUs.
-            start.args([
-                "--overlap",
-                "--kill-on-bad-exit=0",
-                "--wait=0",
-                "--input=none",
-                "--error=/dev/null",
-            ]);
-            start.arg(format!("--ntasks={elements}")).arg("/bin/sh").args(script);
-            let stderr = anonymous_file()?;
-            start.env_remove("SLURM_ARRAY_TASK_ID").stdout(Stdio::null()).stderr(stderr.try_clone()?);
-            let srun = tool::spawn(&mut start).context(|| "-runner slurm cannot run srun".into())?;
-            return Ok(Submission::Step { srun, stderr });
+            return start_step(start, elements, script);
         }
         start.args(["--parsable", "--ntasks=1", &format!("--array=0-{}", elements - 1)]).args(script);
         let answer = output(start.env_remove("SBATCH_WAIT"))?;
@@ -145,6 +123,19 @@ impl Slurm {
     }
 }
 
+fn start_step(mut srun: Command, elements: usize, script: [OsString; 3]) -> Result<Submission> {
+    // With no --overlap, a streamrun that is itself a step would wait for its own CPUs.
+    srun.args(["--overlap", "--kill-on-bad-exit=0", "--wait=0", "--input=none", "--error=/dev/null"]);
+    srun.arg(format!("--ntasks={elements}")).arg("/bin/sh").args(script);
+    for name in SHAPE_VARIABLES.into_iter().chain(["SLURM_ARRAY_TASK_ID"]) {
+        srun.env_remove(name);
+    }
+    let stderr = anonymous_file()?;
+    srun.stdout(Stdio::null()).stderr(stderr.try_clone()?);
+    let srun = tool::spawn(&mut srun).context(|| "-runner slurm cannot run srun".into())?;
+    Ok(Submission::Step { srun, stderr })
+}
+
 impl Submission {
     /// What `squeue` and `scancel` call an element.
     pub fn name(&self, element: usize) -> String {
@@ -154,27 +145,32 @@ impl Submission {
         }
     }
 
-    /// The state of each of its `elements`, unless Slurm does not answer.
-    pub fn states(&mut self, elements: usize) -> Option<Vec<State>> {
+    /// The state of each of its `elements`.
+    pub fn states(&mut self, elements: usize) -> Result<Vec<State>> {
         match self {
             Self::Array { id, cluster } => {
                 let mut squeue = command("squeue");
                 squeue.args(["--noheader", "--array", "--states=all", &format!("--jobs={id}")]);
-                squeue.arg("--Format=ArrayTaskID:20,State:30,exit_code:20,Reason:60,NodeList:200");
+                squeue.arg(format!("--Format={COLUMNS}"));
                 let mut known = match output(squeue.args(cluster_option(cluster))) {
-                    Ok(table) => table.lines().filter_map(parse_row).collect(),
                     Err(error) if error.to_string().contains("Invalid job id") => HashMap::new(),
-                    Err(_) => return None,
+                    table => table?.lines().filter_map(parse_row).collect(),
                 };
-                let gone = || State::Ended { how: "has left the queue".into(), status: None };
-                Some((0..elements).map(|element| known.remove(&element).unwrap_or_else(gone)).collect())
+                Ok((0..elements)
+                    .map(|element| known.remove(&element).unwrap_or_else(State::forgotten))
+                    .collect())
             }
             Self::Step { srun, stderr } => {
-                let Some(status) = srun.try_wait().ok()? else { return Some(vec![State::Running; elements]) };
+                let Some(status) = srun.try_wait()? else { return Ok(vec![State::Running; elements]) };
                 let mut said = String::new();
                 let _ = stderr.rewind().and_then(|()| stderr.read_to_string(&mut said));
                 let how = format!("has ended ({})", said.lines().next_back().unwrap_or("srun said nothing"));
-                Some(vec![State::Ended { how, status: status.code() }; elements])
+                let ending = match status.code() {
+                    Some(0) => Ending::Clean,
+                    Some(UNSEEN) => Ending::Unseen,
+                    _ => Ending::Stopped,
+                };
+                Ok(vec![State::Ended { how, node: None, ending }; elements])
             }
         }
     }
@@ -182,81 +178,47 @@ impl Submission {
     /// A step's tasks cannot be cancelled singly, and are never requeued.
     pub fn cancel_element(&self, element: usize) {
         if let Self::Array { id, cluster } = self {
-            let _ = output(command("scancel").args(cluster_option(cluster)).arg(format!("{id}_{element}")));
+            let _ = scancel(cluster, &[&format!("{id}_{element}")]);
         }
     }
 
     /// Cancels whatever is left of it.
     pub fn cancel(&mut self) -> Result<()> {
         match self {
-            Self::Array { id, cluster } => {
-                output(command("scancel").arg("--quiet").args(cluster_option(cluster)).arg(id)).map(drop)
-            }
+            Self::Array { id, cluster } => scancel(cluster, &[id]),
             Self::Step { srun, .. } => {
                 if srun.try_wait()?.is_none() {
                     let _ = kill(Pid::from_raw(srun.id() as i32), Signal::SIGTERM);
                 }
-                self.let_end();
-                Ok(())
+                self.let_end()
             }
         }
     }
 
-    /// For elements that are about to exit. A step is waited for, since its `srun` is our child.
-    pub fn let_end(&mut self) {
-        let Self::Step { srun, .. } = self else { return };
-        let asked = Instant::now();
-        while matches!(srun.try_wait(), Ok(None)) && asked.elapsed() < TIME_TO_END_A_STEP {
-            thread::sleep(Duration::from_millis(10));
+    /// For elements that are about to exit, unless Slurm has requeued them. A step's `srun` is our child.
+    pub fn let_end(&mut self) -> Result<()> {
+        match self {
+            Self::Array { id, cluster } => scancel(cluster, &["--state=PENDING", id]),
+            Self::Step { srun, .. } => {
+                let asked = Instant::now();
+                while matches!(srun.try_wait(), Ok(None)) && asked.elapsed() < TIME_TO_END_A_STEP {
+                    thread::sleep(Duration::from_millis(10));
+                }
+                let _ = srun.kill().and_then(|()| srun.wait());
+                Ok(())
+            }
         }
-        let _ = srun.kill().and_then(|()| srun.wait());
+    }
+}
+
+fn scancel(cluster: &Option<String>, words: &[&str]) -> Result<()> {
+    match output(command("scancel").arg("--quiet").args(cluster_option(cluster)).args(words)) {
+        // It fails without a word if nothing was left to cancel.
+        Err(Error::Failed(text)) if text.ends_with("failed: ") => Ok(()),
+        ended => ended.map(drop),
     }
 }
 
 fn cluster_option(cluster: &Option<String>) -> Option<String> {
     cluster.as_ref().map(|name| format!("--clusters={name}"))
-}
-
-fn parse_row(row: &str) -> Option<(usize, State)> {
-    let mut fields = row.split_whitespace();
-    let (element, state, wait_status) = (fields.next()?.parse().ok()?, fields.next()?, fields.next()?);
-    let rest: Vec<_> = fields.collect();
-    let state = match state {
-        "PENDING" | "REQUEUED" | "REQUEUE_HOLD" | "REQUEUE_FED" | "RESV_DEL_HOLD" | "SPECIAL_EXIT" => {
-            State::Waiting(rest.join(" "))
-        }
-        "BOOT_FAIL" | "CANCELLED" | "COMPLETED" | "DEADLINE" | "FAILED" | "NODE_FAIL" | "OUT_OF_MEMORY"
-        | "PREEMPTED" | "TIMEOUT" => {
-            let node =
-                rest.get(1..).and_then(<[_]>::last).map(|node| format!(" on {node}")).unwrap_or_default();
-            let status = wait_status.parse::<i32>().ok().filter(|_| matches!(state, "COMPLETED" | "FAILED"));
-            State::Ended { how: format!("ended as {state}{node}"), status: status.map(|status| status >> 8) }
-        }
-        _ => State::Running,
-    };
-    Some((element, state))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn cpu_lists_are_added_up() {
-        assert_eq!(count_cpus("8(x2),4"), Some(20));
-        assert_eq!(count_cpus("many"), None);
-    }
-
-    #[test]
-    fn rows_of_the_queue_become_states() {
-        let ended = |how: &str, status| State::Ended { how: how.into(), status };
-        for (row, state) in [
-            ("3  FAILED  24832  NonZeroExitCode  n1", ended("ended as FAILED on n1", Some(97))),
-            ("3  CANCELLED  0  None", ended("ended as CANCELLED", None)),
-            ("3  PENDING  0  Resources", State::Waiting("Resources".into())),
-            ("3  COMPLETING  0  None  n1", State::Running),
-        ] {
-            assert_eq!(parse_row(row), Some((3, state)));
-        }
-    }
 }

@@ -1,30 +1,28 @@
-//! The work folder: what the coordinator leaves there for the nodes.
+//! The work folder: what the submitter leaves there for the nodes.
 //!
 //! ```text
-//! plan                the job; when it goes, the nodes give up
+//! plan                the job
 //! streamrun, start    this program, and the batch script that runs it
-//! Map, Reduce         a zstd frame of JSON for each task
-//! batch-N/shares      which of those frames each element runs
+//! map/, reduce/       each phase's queue of tasks
+//! batch-N/orders      the phase that the elements of a batch work on
 //! batch-N/E.journal   written by element E, as are its runs and its attempts' folders
 //! ```
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Work;
-use crate::engine::shuffle::SharedRun;
+use super::queue::Queue;
 use crate::format::kind::Schema;
 use crate::job::Resolved;
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{JobLabel, Phase};
-use crate::storage::{Claim, OwnedDir, write_private};
+use crate::storage::{Claim, OwnedDir, RawPath, write_private};
 
-const VERSION: &str = concat!("streamrun ", env!("CARGO_PKG_VERSION"), ", plan format 1");
+const VERSION: &str = concat!("streamrun ", env!("CARGO_PKG_VERSION"), ", plan format 2");
 
 /// The script's exit status on a node that cannot see the folder.
 pub const UNSEEN: i32 = 97;
@@ -46,19 +44,23 @@ pub struct NodePlan {
     pub label: JobLabel,
     pub maps: Option<usize>,
     pub input_schema: Schema,
-    /// The coordinator's, since it decides how much a combiner sees at once.
+    /// The submitter's, since it decides how much a combiner sees at once.
     pub memory: u64,
-    /// Under `-resume`: whether stages are observed.
-    pub observes: Option<bool>,
+    /// Under `-resume`: where finished work is left, and whether stages are observed.
+    pub resume: Option<(RawPath, bool)>,
+    /// After this, the submitter takes an element for frozen.
+    pub longest_silence: Duration,
 }
 
-/// Where a task's frame is.
-pub type Frame = Range<u64>;
-
 #[derive(Serialize, Deserialize)]
-pub struct Shares {
+pub struct Orders {
     pub phase: Phase,
-    pub of_element: Vec<Vec<Frame>>,
+    pub elements: usize,
+}
+
+/// What an element calls itself in its claims.
+pub fn element_name(batch: usize, element: usize) -> String {
+    format!("{batch}/{element}")
 }
 
 /// The names in a work folder.
@@ -89,11 +91,6 @@ impl Folder {
         })
     }
 
-    /// Where kept work passes between the submitter and the nodes.
-    pub fn shelf(&self) -> PathBuf {
-        self.0.join("shelf")
-    }
-
     pub fn plan(&self) -> PathBuf {
         self.0.join("plan")
     }
@@ -110,8 +107,18 @@ impl Folder {
         self.batch(batch).join(format!("{element}.journal"))
     }
 
-    fn tasks(&self, phase: Phase) -> PathBuf {
-        self.0.join(format!("{phase:?}"))
+    /// The elements of a batch whose journals are there.
+    pub fn journals(&self, batch: usize) -> Result<Vec<usize>> {
+        let listed = fs::read_dir(self.batch(batch));
+        let entries =
+            listed.context(|| format!("cannot read the work folder {}", self.0.display()))?.flatten();
+        Ok(entries
+            .filter_map(|entry| entry.file_name().to_str()?.strip_suffix(".journal")?.parse().ok())
+            .collect())
+    }
+
+    pub fn queue(&self, phase: Phase) -> Queue {
+        Queue(self.0.join(phase.to_string()))
     }
 
     pub fn write_plan(&self, plan: &NodePlan) -> Result<()> {
@@ -128,62 +135,15 @@ impl Folder {
         }
     }
 
-    /// Returns each task's number and frame.
-    pub fn write_tasks(
-        &self,
-        phase: Phase,
-        tasks: impl Iterator<Item = Result<Work>>,
-    ) -> Result<Vec<(usize, Frame)>> {
-        let action = || format!("cannot write {}", self.tasks(phase).display());
-        let mut file = BufWriter::new(File::create_new(self.tasks(phase)).context(action)?);
-        let (mut frames, mut end) = (Vec::new(), 0);
-        for work in tasks {
-            let work = work?;
-            let text = serde_json::to_vec(&work).context(action)?;
-            // A reduce task names a file for each run, and those names differ little.
-            let frame = zstd::bulk::compress(&text, 1).context(action)?;
-            file.write_all(&frame).context(action)?;
-            let start = end;
-            end += frame.len() as u64;
-            frames.push((work.attempt(0).task, start..end));
-        }
-        file.flush().context(action)?;
-        Ok(frames)
-    }
-
-    pub fn read_task(&self, phase: Phase, frame: &Frame) -> Result<Work> {
-        let action = || format!("cannot read {}", self.tasks(phase).display());
-        let mut packed = vec![0; frame.end.saturating_sub(frame.start) as usize];
-        let file = File::open(self.tasks(phase)).context(action)?;
-        file.read_exact_at(&mut packed, frame.start).context(action)?;
-        let text = zstd::decode_all(&packed[..]).context(action)?;
-        serde_json::from_slice(&text).context(action)
-    }
-
-    pub fn write_runs(&self, runs: &[SharedRun]) -> Result<()> {
-        let write = || {
-            if runs.is_empty() { Ok(()) } else { fs::write(self.0.join("runs"), serde_json::to_vec(runs)?) }
-        };
-        write().context(|| format!("cannot write in {}", self.0.display()))
-    }
-
-    pub fn read_runs(&self) -> Result<Vec<SharedRun>> {
-        let read = || match crate::storage::if_present(fs::read(self.0.join("runs")))? {
-            Some(text) => io::Result::Ok(serde_json::from_slice(&text)?),
-            None => Ok(Vec::new()),
-        };
-        read().context(|| format!("cannot read in {}", self.0.display()))
-    }
-
-    pub fn write_shares(&self, batch: usize, shares: &Shares) -> Result<()> {
+    pub fn write_orders(&self, batch: usize, orders: &Orders) -> Result<()> {
         let folder = self.batch(batch);
         fs::create_dir(&folder)
-            .and_then(|()| fs::write(folder.join("shares"), serde_json::to_vec(shares)?))
+            .and_then(|()| fs::write(folder.join("orders"), serde_json::to_vec(orders)?))
             .context(|| format!("cannot write {}", folder.display()))
     }
 
-    pub fn read_shares(&self, batch: usize) -> Result<Shares> {
-        let path = self.batch(batch).join("shares");
+    pub fn read_orders(&self, batch: usize) -> Result<Orders> {
+        let path = self.batch(batch).join("orders");
         fs::read(&path)
             .and_then(|text| Ok(serde_json::from_slice(&text)?))
             .context(|| format!("cannot read {}", path.display()))

@@ -1,4 +1,4 @@
-//! What an element tells the coordinator: lines that it appends to a file of its own.
+//! What an element tells the submitter: lines that it appends to a file of its own.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
@@ -6,23 +6,44 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::queue::Offer;
 use crate::engine::TaskOutcome;
 use crate::messages::error::Error;
 use crate::messages::events::Event;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Entry {
+    /// On this node.
+    Began(String),
+    /// It has nothing else to say.
+    Alive,
     Event(Event),
-    /// The element's next task has succeeded, and its files are whole.
-    Done(Box<TaskOutcome>),
-    /// The element has stopped for a reason that another element would meet too.
+    /// The task has succeeded, and its files are whole.
+    Done(Offer, Box<TaskOutcome>),
+    /// The task has failed, and has attempts left.
+    Retry(Offer),
+    /// A task has failed for good.
     Failed(Error),
+    /// The element stops for a reason that may be its node's.
+    Unfit(Error),
+    /// No task is left for it.
+    Left,
+}
+
+impl Entry {
+    pub fn is_failure(&self) -> bool {
+        matches!(
+            self,
+            Self::Event(Event::TaskFailed { .. }) | Self::Retry(_) | Self::Failed(_) | Self::Unfit(_)
+        )
+    }
+
+    pub fn is_last(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Unfit(_) | Self::Left)
+    }
 }
 
 pub fn append(mut journal: &File, entries: &[Entry]) -> io::Result<()> {
-    if entries.is_empty() {
-        return Ok(());
-    }
     let mut text = Vec::new();
     for entry in entries {
         serde_json::to_writer(&mut text, entry)?;

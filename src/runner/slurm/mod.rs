@@ -1,9 +1,13 @@
 //! Running tasks under Slurm, through a folder that all nodes see.
 //!
-//! A phase's tasks are dealt out to a few *elements*: the members of a job array, or the tasks of a step.
-//! Each element is a `streamrun task` process that runs its share in turn and writes a journal. The tasks
-//! of an element that is lost go into a new batch. Every file has one writer, so nothing needs a lock.
+//! A phase's tasks lie in a queue in that folder. A few *elements*, which are the members of a job array or the
+//! tasks of a step, each run `streamrun task`: they claim one task after the other, and write a journal. The
+//! submitter reads the journals, offers a task again if it failed or was lost, and submits a new *batch* of
+//! elements whenever too few are left. It takes one outcome for each task, so a task that runs twice does no harm.
 
+mod allocation;
+mod backlog;
+mod batch;
 mod cluster;
 mod commands;
 mod driver;
@@ -11,6 +15,10 @@ mod folder;
 mod journal;
 mod node;
 mod options;
+mod outage;
+mod queue;
+mod states;
+mod submitter;
 
 pub(super) use cluster::Cluster;
 pub use node::run_element;

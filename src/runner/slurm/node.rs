@@ -3,24 +3,25 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::sync::{Arc, OnceLock};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::folder::Folder;
+use tokio_util::sync::CancellationToken;
+
+use super::folder::{Folder, NodePlan, element_name};
 use super::journal::{self, Entry};
+use super::queue::Taker;
+use crate::engine::plan::Reading;
 use crate::engine::shuffle::Budget;
+use crate::engine::{JobContext, Means, Resources, Site, TaskInput, may_retry, run_attempt};
 use crate::job::Settings;
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Emitter, Event, JobLabel};
-
-use crate::engine::plan::Reading;
-use crate::engine::{JobContext, Means, Resources, Site, run_task};
 use crate::resume::{Reuse, Workshop};
 use crate::stage::Bundled;
 use crate::sys::sync::join;
-use tokio_util::sync::CancellationToken;
 
 /// Slurm ends a job by signalling each of its processes, and may reach a stage first. Entries wait this
 /// long, so that this process is dead before it can report what the signal did to the stage.
@@ -28,46 +29,57 @@ const SETTLING: Duration = Duration::from_millis(150);
 const SETTLING_AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// A stage that floods its stderr is held up beyond this.
 const WAITING_ENTRIES: usize = 1024;
+/// The pause between two looks at whether it is still wanted grows with the element's age.
+const LOOK_AT_JOURNAL: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(30)];
+/// So many signs of life fit into the silence after which the submitter gives up.
+const BEATS: u32 = 5;
+/// A broken node fails tasks faster than sound ones run them, and must not be left to take them all.
+const MOST_FAILURES_IN_A_ROW: u32 = 3;
 
-/// Runs an element's share of a batch. SIGTERM must be left to end the process.
-pub fn run_element(folder: &Path, batch: usize, element: usize, bundled: Bundled) -> Result<()> {
+struct Element<'a> {
+    folder: &'a Folder,
+    plan: &'a NodePlan,
+    batch: usize,
+    place: usize,
+    node: String,
+    journal: SyncSender<Entry>,
+}
+
+/// Runs tasks until none is left for it. SIGTERM must be left to end the process.
+pub fn run_element(folder: &Path, batch: usize, place: usize, bundled: Bundled) -> Result<()> {
     let folder = Folder(folder.into());
-    let path = folder.journal(batch, element);
+    let (plan, path) = (folder.read_plan()?, folder.journal(batch, place));
     let action = || format!("cannot write {}", path.display());
-    let journal = match File::create_new(&path) {
-        // It was requeued, and the coordinator gives what it left undone to another.
+    let file = match File::create_new(&path) {
+        // It was requeued, and the submitter gives what it left undone to another.
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
             return Err(Error::Failed("Slurm started an element again".into()));
         }
         created => created.context(action)?,
     };
-    let (sender, receiver) = sync_channel(WAITING_ENTRIES);
-    let cancel = CancellationToken::new();
+    let (journal, entries) = sync_channel(WAITING_ENTRIES);
+    let (node, cancel) = (std::env::var("SLURMD_NODENAME").unwrap_or_default(), CancellationToken::new());
+    let element = Element { folder: &folder, plan: &plan, batch, place, node, journal };
+    let job = OnceLock::new();
     thread::scope(|scope| {
         let writer = scope.spawn(|| {
-            keep_journal(&folder, &journal, receiver).inspect_err(|_| cancel.cancel()).context(action)
+            let publish = || job.get().map_or(Ok(()), |job: &JobContext| job.shared_runs.publish());
+            let beat = plan.longest_silence / BEATS;
+            keep_journal(&path, &file, entries, beat, &publish)
+                .inspect_err(|_| cancel.cancel())
+                .context(action)
         });
-        if let Err(error) = run_share(bundled, &cancel, &folder, batch, element, &sender) {
-            let _ = sender.send(Entry::Failed(error));
-        }
-        drop(sender);
+        let _ = element.journal.send(Entry::Began(element.node.clone()));
+        let ran =
+            element.prepare(bundled, &cancel).and_then(|new| element.run_tasks(job.get_or_init(|| new)));
+        let _ = element.journal.send(ran.unwrap_or_else(Entry::Unfit));
         join(writer)
     })
 }
 
-fn run_share(
-    bundled: Bundled,
-    cancel: &CancellationToken,
-    folder: &Folder,
-    batch: usize,
-    element: usize,
-    journal: &SyncSender<Entry>,
-) -> Result<()> {
-    let (plan, shares) = (folder.read_plan()?, folder.read_shares(batch)?);
-    let events = journal.clone();
-    let observer =
-        Arc::new(move |_: &JobLabel, event: &Event| drop(events.send(Entry::Event(event.clone()))));
-    let prepare = || {
+impl Element<'_> {
+    fn prepare(&self, bundled: Bundled, cancel: &CancellationToken) -> Result<JobContext> {
+        let (plan, journal, node) = (self.plan, self.journal.clone(), self.node.clone());
         let dir = &plan.job.paths.dir;
         if !dir.is_dir() {
             return Err(Error::refused(format!(
@@ -75,53 +87,96 @@ fn run_share(
                 dir.display()
             )));
         }
+        let observer = Arc::new(move |_: &JobLabel, event: &Event| {
+            let mut event = event.clone();
+            if let Event::TaskFailed { error, .. } = &mut event {
+                name_node(error, &node);
+            }
+            let _ = journal.send(Entry::Event(event));
+        });
         let settings = Arc::new(Settings::new(plan.job.clone())?);
         let reading = Reading { stores: settings.stores().into(), settings, stdin: None };
-        let site = Site {
-            maps: plan.maps,
-            input_schema: plan.input_schema,
-            work_dir: folder.batch(batch),
-            is_node: true,
-        };
+        let work_dir = self.folder.batch(self.batch);
+        let site = Site { maps: plan.maps, input_schema: plan.input_schema, work_dir, is_node: true };
         let (budget, events) =
             (Budget::new(Some(1), Some(plan.memory)), Emitter::new(plan.label.clone(), observer));
-        let reuse = plan
-            .observes
-            .map(|observes| Reuse::new(Workshop::on_node(&folder.shelf(), observes).into(), false));
+        let workshop = plan.resume.as_ref().map(|(shelf, observes)| Workshop::on_node(shelf, *observes));
+        let reuse = workshop.map(|workshop| Reuse::new(workshop.into(), false));
         JobContext::new(Resources { budget, cancel: cancel.clone(), events, bundled, reuse }, reading, site)
-    };
-    let node = std::env::var("SLURMD_NODENAME").unwrap_or_default();
-    let job = prepare().map_err(|error| Error::refused(format!("on the node {node}: {error}")))?;
-    let runs =
-        if shares.phase == crate::messages::events::Phase::Reduce { folder.read_runs()? } else { Vec::new() };
-    for frame in shares.of_element.get(element).into_iter().flatten() {
-        let mut work = folder.read_task(shares.phase, frame)?;
-        if let crate::engine::TaskInput::Partition(part, input) = &mut work.input {
-            *input = job.shared_runs.input(&runs, part.0 as u32, input.keys.clone(), false)?;
-        }
-        let outcome = run_task(&job, work, &Means { threads: 1, worker: None, board: None })?;
-        job.shared_runs.publish()?;
-        journal.send(Entry::Done(outcome.into())).map_err(|_| Error::Cancelled)?;
     }
-    Ok(())
-}
 
-/// Fails once the plan has gone, which is how an element learns that its coordinator was killed.
-fn keep_journal(folder: &Folder, journal: &File, entries: Receiver<Entry>) -> io::Result<()> {
-    let is_failure = |entry: &Entry| matches!(entry, Entry::Failed(_));
-    loop {
-        let (mut waiting, mut has_ended) = (Vec::new(), false);
-        while !has_ended && waiting.len() < WAITING_ENTRIES {
-            match entries.try_recv() {
-                Ok(entry) => waiting.push(entry),
-                Err(TryRecvError::Empty) => break,
-                Err(TryRecvError::Disconnected) => has_ended = true,
+    /// Returns the journal's last entry. An error is the element's own, and no task's.
+    fn run_tasks(&self, job: &JobContext) -> Result<Entry> {
+        let orders = self.folder.read_orders(self.batch)?;
+        let (queue, name) = (self.folder.queue(orders.phase), element_name(self.batch, self.place));
+        let mut taker = Taker::new(&queue, name, &self.node, self.place, orders.elements)?;
+        let (runs, mut failures_in_a_row) = (queue.runs()?, 0);
+        while let Some((offer, number)) = taker.take()? {
+            let mut work = taker.read(offer)?;
+            if let TaskInput::Partition(part, input) = &mut work.input {
+                *input = job.shared_runs.input(&runs, part.0 as u32, input.keys.clone(), false)?;
+            }
+            let (attempt, means) = (work.attempt(number), Means { threads: 1, worker: None, board: None });
+            let entry = match run_attempt(job, &work.into(), number, &means, Instant::now()) {
+                Ok(outcome) => Entry::Done(offer, outcome.into()),
+                Err(error) if may_retry(job, attempt, &error) => Entry::Retry(offer),
+                Err(mut error) => {
+                    name_node(&mut error, &self.node);
+                    return Ok(Entry::Failed(error));
+                }
+            };
+            failures_in_a_row = if matches!(entry, Entry::Retry(_)) { failures_in_a_row + 1 } else { 0 };
+            self.journal.send(entry).map_err(|_| Error::Cancelled)?;
+            if failures_in_a_row == MOST_FAILURES_IN_A_ROW {
+                return Err(Error::Failed(format!("{failures_in_a_row} tasks in a row failed there")));
             }
         }
-        thread::sleep(if waiting.iter().any(is_failure) { SETTLING_AFTER_FAILURE } else { SETTLING });
-        folder.plan().metadata()?;
+        Ok(Entry::Left)
+    }
+}
+
+fn name_node(error: &mut Error, node: &str) {
+    match error {
+        Error::Stage(failure) if failure.input.is_empty() => failure.hints.push(format!("it ran on {node}")),
+        Error::Stage(failure) => failure.input += &format!(", on {node}"),
+        Error::Failed(cause) | Error::Refused(cause) => *cause = format!("on {node}: {cause}"),
+        _ => {}
+    }
+}
+
+/// Writes the entries, or a sign of life after a `beat` without any. `publish` comes before each write.
+/// Fails once the journal has been removed, which is how an element learns that it is no longer wanted.
+fn keep_journal(
+    path: &Path,
+    journal: &File,
+    entries: Receiver<Entry>,
+    beat: Duration,
+    publish: &dyn Fn() -> Result<()>,
+) -> io::Result<()> {
+    let began = Instant::now();
+    let (mut looked, mut wrote) = (began, began);
+    loop {
+        let pause = (began.elapsed() / 10).clamp(LOOK_AT_JOURNAL[0], LOOK_AT_JOURNAL[1]).min(beat);
+        let mut waiting = match entries.recv_timeout(pause) {
+            Ok(entry) => vec![entry],
+            Err(RecvTimeoutError::Timeout) => {
+                Vec::from_iter((wrote.elapsed() >= beat).then_some(Entry::Alive))
+            }
+            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+        };
+        if looked.elapsed() >= pause {
+            path.metadata()?;
+            looked = Instant::now();
+        }
+        if waiting.is_empty() {
+            continue;
+        }
+        waiting.extend(entries.try_iter().take(WAITING_ENTRIES));
+        thread::sleep(if waiting.iter().any(Entry::is_failure) { SETTLING_AFTER_FAILURE } else { SETTLING });
+        publish()?;
         journal::append(journal, &waiting)?;
-        if has_ended {
+        wrote = Instant::now();
+        if waiting.iter().any(Entry::is_last) {
             return Ok(());
         }
     }

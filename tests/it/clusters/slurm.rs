@@ -1,5 +1,8 @@
 //! `-runner slurm`.
 
+mod hosts;
+mod site;
+
 use super::{gives_the_local_result, start, wait_until};
 use crate::stores::place::variable;
 use crate::support::Sandbox;
@@ -50,6 +53,8 @@ fn every_kind_of_job_gives_the_local_bytes() {
         "-input numbers -splitSize 9K -mapper 'cut -c1' -combiner 'uniq -c' -reducer cat -memory 4M",
         "-input numbers -splitSize 20K -mapper rev -reducer cat -partitioner range -numReduceTasks 4",
         "-input numbers -splitSize 50K -mapper 'cat - side' -files \"$(echo it*)/shipped#side\" -reducer NONE",
+        "-input numbers -splitSize 20K -mapper rev -reducer cat -partitioner range -numReduceTasks 2 -parallel \
+         -D mapreduce.map.output.compress=true -D mapreduce.map.output.compress.codec=GzipCodec",
         "-splitSize 50K -mapper rev -reducer cat -outputformat SequenceFileOutputFormat < numbers",
     ] {
         gives_the_local_result(&sandbox, &format!("{SLURM} -workDir it*"), job);
@@ -113,7 +118,8 @@ fn failures_and_retries_read_as_they_do_locally() {
     sandbox.script("flaky", r#"case $mapreduce_task_attempt_id in *_0) echo oops >&2; exit 3 ;; esac; cat"#);
     let job = "-input numbers -mapper ./flaky";
     let local = sandbox.sh(&format!("streamrun {job} -output out")).fails(&["exit status 3", "| oops"]);
-    assert_eq!(sandbox.sh(&format!("streamrun {SLURM} {job} -output out")).stderr, local.stderr);
+    let said = sandbox.sh(&format!("streamrun {SLURM} {job} -output out")).fails(&[", on node"]).stderr;
+    assert_eq!(said.replace(", on node1", "").replace(", on node2", ""), local.stderr);
     assert_eq!(sandbox.names(""), ["flaky", "numbers"]);
     gives_the_local_result(&sandbox, SLURM, &format!("{job} -D mapreduce.map.maxattempts=2"));
 }

@@ -67,6 +67,7 @@ pub fn run(flags: Flags) -> ExitCode {
 fn load(flags: &Flags) -> Result<Flow> {
     let mut params = Params::from_command_line(&flags.define)?;
     params.bisect = flags.bisect;
+    params.runner = flags.session.cluster.runner()?;
     let mut flow = FlowFile::read(&flags.file)?.bind(&params, Outputs::Declared)?;
     for job in flow.jobs.iter_mut().filter(|job| flags.overwrite && job.is_declared) {
         job.vary(|resolved| resolved.job.overwrite = true)?;

@@ -4,11 +4,10 @@
 //! stable. The table pays only where records repeat, so it is tried again and again and rested in between.
 //! Every decision depends on the records alone, never on how they were cut into batches.
 
-use std::hash::BuildHasher;
+use wide::u8x16;
 
-use super::layout::{
-    COUNT_AT, LONG_HEADER, Lengths, Padded, Record, SHORT_HEADER, copy_loosely, leading_bytes,
-};
+use super::layout::{COUNT_AT, LONG_HEADER, Lengths, Padded, Record, SHORT_HEADER, copy_loosely};
+use super::repeats::{KeyHash, LARGEST_OFFSET, Repeats};
 use super::sort::{self, Entry, LOOKAHEAD, Partitioning};
 use crate::sys::{prefer_huge_pages, prefetch};
 
@@ -16,7 +15,6 @@ pub const BATCH: usize = 512;
 /// The table is judged after this many records, and then perhaps rested for `REST` times as many.
 const WINDOW: usize = 4096;
 const REST: usize = 15;
-const FIRST_TABLE: usize = 1 << 10;
 /// Room for a header, and for copies and loads of a fixed size.
 const SLACK: usize = 64;
 
@@ -48,9 +46,7 @@ pub struct SortBuffer {
     limit: usize,
     partitioning: Partitioning,
 
-    /// A slot holds 32 bits of a key's hash and the offset of the latest record with that hash, or zero.
-    table: Vec<u64>,
-    filled_slots: usize,
+    table: Repeats,
     /// A record before this offset may have a later one that the resting table missed.
     countable_from: usize,
     is_counting: bool,
@@ -67,6 +63,7 @@ impl SortBuffer {
     /// Untouched memory costs nothing, so a small task does not pay for a large buffer.
     pub fn new(size: BufferSize, partitions: u32) -> Self {
         let limit = size.most;
+        assert!(limit <= LARGEST_OFFSET + 1);
         let (mut arena, mut entries) =
             (vec![0; limit + SLACK], Vec::with_capacity(limit / size_of::<Entry>()));
         prefer_huge_pages(&mut arena);
@@ -78,8 +75,7 @@ impl SortBuffer {
             size,
             limit,
             partitioning: Partitioning::new(partitions),
-            table: vec![0; FIRST_TABLE],
-            filled_slots: 0,
+            table: Repeats::new(),
             countable_from: 0,
             is_counting: true,
             left_in_window: WINDOW,
@@ -96,8 +92,8 @@ impl SortBuffer {
         self.arena.shrink_to_fit();
         self.entries.clear();
         self.windows = (0, 0);
-        self.table = vec![0; FIRST_TABLE];
-        (self.used, self.filled_slots, self.countable_from) = (0, 0, 0);
+        self.table = Repeats::new();
+        (self.used, self.countable_from) = (0, 0);
         (self.is_counting, self.left_in_window, self.repeats_in_window) = (true, WINDOW, 0);
     }
 
@@ -107,8 +103,7 @@ impl SortBuffer {
 
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        self.used + size_of::<Entry>() * self.entries.len() + size_of::<u64>() * self.table.len()
-            >= self.limit
+        self.used + size_of::<Entry>() * self.entries.len() + self.table.size() >= self.limit
     }
 
     /// The bytes that its records take.
@@ -167,27 +162,24 @@ impl SortBuffer {
 
     #[inline]
     fn count_or_append(&mut self, bytes: &[u8], spans: &[Span], partition: &impl Partition) -> usize {
-        // A record's slot is asked for two strides ahead, and what that points to one stride ahead.
-        const STRIDE: usize = 16;
-        let mut tags = [0; 4 * STRIDE];
-        let ask_for_slot = |table: &[u64], tags: &mut [u32; 4 * STRIDE], index: usize| {
-            if let Some(span) = spans.get(index) {
-                let tag = tag_of(&bytes[span.start as usize..], span.lengths.order());
-                tags[index % tags.len()] = tag;
-                prefetch(table.as_ptr().wrapping_add(home(tag, table.len())));
-            }
-        };
-        (0..2 * STRIDE).for_each(|index| ask_for_slot(&self.table, &mut tags, index));
+        // A record's bucket is asked for two strides ahead, and what that points to one stride ahead.
+        const STRIDE: usize = 24;
+        let mut hashes = [KeyHash::default(); BATCH + 2 * STRIDE];
+        for (hash, span) in hashes.iter_mut().zip(spans) {
+            *hash = KeyHash::of(&bytes[span.start as usize..], span.lengths.order());
+        }
+        hashes[..2 * STRIDE].iter().for_each(|hash| self.table.prefetch(*hash));
         let mut repeats = 0;
         let mut taken = spans.len();
-        for (index, span) in spans.iter().enumerate() {
-            ask_for_slot(&self.table, &mut tags, index + 2 * STRIDE);
-            let ahead = self.table[home(tags[(index + STRIDE) % tags.len()], self.table.len())];
-            prefetch(self.arena.as_ptr().wrapping_add(ahead as u32 as usize));
-            let (tag, body) = (tags[index % tags.len()], &bytes[span.start as usize..]);
-            let place = slot_for(&self.table, tag);
-            let (slot, latest) = (self.table[place], self.table[place] as u32 as usize);
-            if slot != 0 && self.holds(latest, body, span.lengths) {
+        for (index, (span, hashes)) in spans.iter().zip(hashes.windows(2 * STRIDE + 1)).enumerate() {
+            self.table.prefetch(hashes[2 * STRIDE]);
+            let ahead = self.arena.as_ptr().wrapping_add(self.table.latest(hashes[STRIDE]).unwrap_or(0));
+            prefetch(ahead);
+            prefetch(ahead.wrapping_add(SHORT_HEADER + 15));
+            let body = &bytes[span.start as usize..];
+            if let Some(latest) = self.table.latest(hashes[0])
+                && holds(&self.arena[latest..], body, span.lengths)
+            {
                 repeats += 1;
                 let count = &mut self.arena[latest + COUNT_AT];
                 if *count < u8::MAX && latest >= self.countable_from {
@@ -195,12 +187,7 @@ impl SortBuffer {
                     continue;
                 }
             }
-            self.table[place] = u64::from(tag) << 32 | self.used as u64;
-            self.append(body, span.lengths, partition);
-            self.filled_slots += usize::from(slot == 0);
-            if self.filled_slots > self.table.len() / 2 {
-                self.grow_table();
-            }
+            self.append_noted(hashes[0], body, span.lengths, partition);
             if self.is_full() {
                 taken = index + 1;
                 break;
@@ -210,19 +197,13 @@ impl SortBuffer {
         taken
     }
 
-    /// Whether the record at `offset` is this one.
-    #[inline(always)]
-    fn holds(&self, offset: usize, body: &[u8], lengths: Lengths) -> bool {
-        let (stored, length) = (&self.arena[offset..], lengths.body());
-        if length <= 16
-            && let Some((lead, rest)) = stored.split_first_chunk::<SHORT_HEADER>()
-        {
-            let same_lengths = u32::from_le_bytes(*lead) << 8
-                == (lengths.sort | lengths.key << 8 | lengths.value << 16) << 8;
-            return same_lengths & (leading_bytes(rest, length) == leading_bytes(body, length));
+    #[inline(never)]
+    fn append_noted(&mut self, hash: KeyHash, body: &[u8], lengths: Lengths, partition: &impl Partition) {
+        self.table.note(hash, self.used);
+        self.append(body, lengths, partition);
+        if self.table.is_crowded() {
+            self.table.grow(if self.table.size() * 32 <= self.size.most { 4 } else { 2 }, &self.arena);
         }
-        let record = Record::at(stored);
-        record.header.lengths == lengths && record.body()[..length] == body[..length]
     }
 
     #[inline(always)]
@@ -244,18 +225,6 @@ impl SortBuffer {
     fn make_room(&mut self, length: usize) {
         self.arena.reserve_exact(self.used + length + SLACK - self.arena.len());
         self.arena.resize(self.used + length + SLACK, 0);
-    }
-
-    #[cold]
-    fn grow_table(&mut self) {
-        let factor = if self.table.len() * size_of::<u64>() * 16 <= self.size.most { 4 } else { 2 };
-        let mut larger = vec![0; factor * self.table.len()];
-        prefer_huge_pages(&mut larger);
-        for &slot in self.table.iter().filter(|&&slot| slot != 0) {
-            let place = slot_for(&larger, (slot >> 32) as u32);
-            larger[place] = slot;
-        }
-        self.table = larger;
     }
 
     pub fn sort(&mut self) {
@@ -284,31 +253,25 @@ impl SortBuffer {
     }
 }
 
-/// 32 bits of hash, never zero. Keys that share them merely spoil each other's counting.
+/// Whether `stored` starts with this record.
 #[inline(always)]
-fn tag_of(order: &[u8], length: usize) -> u32 {
-    let hash = if length <= 16 {
-        let word = leading_bytes(order, length);
-        let product = u128::from((word >> 64) as u64 ^ 0x9e37_79b9_7f4a_7c15)
-            * u128::from(word as u64 ^ 0xd1b5_4a32_d192_ed03);
-        ((product >> 64) as u64 ^ product as u64).wrapping_mul(0x94d0_49bb_1331_11eb)
-    } else {
-        foldhash::quality::FixedState::default().hash_one(&order[..length])
-    };
-    (hash >> 32) as u32 | 1
-}
-
-/// The high bits choose the slot, so growing the table reads and writes it in order.
-#[inline(always)]
-fn home(tag: u32, slots: usize) -> usize {
-    ((u64::from(tag) * slots as u64) >> 32) as usize
-}
-
-#[inline(always)]
-fn slot_for(table: &[u64], tag: u32) -> usize {
-    let mut place = home(tag, table.len());
-    while (table[place] >> 32) as u32 != tag && table[place] != 0 {
-        place = (place + 1) & (table.len() - 1);
+fn holds(stored: &[u8], body: &[u8], lengths: Lengths) -> bool {
+    let length = lengths.body();
+    if length <= 16
+        && let (Some([sort, key, value, _, rest @ ..]), Some(body)) =
+            (stored.first_chunk::<{ SHORT_HEADER + 16 }>(), body.first_chunk())
+    {
+        let equal = u8x16::new(*rest).simd_eq(u8x16::new(*body)).to_bitmask();
+        let differences = (u32::from(*sort) ^ lengths.sort)
+            | (u32::from(*key) ^ lengths.key)
+            | (u32::from(*value) ^ lengths.value);
+        return differences | !equal << (32 - length) == 0;
     }
-    place
+    holds_long(stored, body, lengths)
+}
+
+#[inline(never)]
+fn holds_long(stored: &[u8], body: &[u8], lengths: Lengths) -> bool {
+    let record = Record::at(stored);
+    record.header.lengths == lengths && record.body()[..lengths.body()] == body[..lengths.body()]
 }

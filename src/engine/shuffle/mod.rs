@@ -16,6 +16,7 @@ mod packed;
 mod partition;
 mod passes;
 mod plain_number;
+mod repeats;
 mod run;
 mod sample;
 mod segment;

@@ -13,3 +13,4 @@ pub mod record;
 pub mod row_style;
 pub mod sequence;
 pub mod source;
+pub mod words;

@@ -52,6 +52,8 @@ impl Cutting {
         };
         match stated {
             Parallel::Reduce | Parallel::Both => Self::Stated,
+            // Every record is then written, which is more work than the merge, and ranges would each write it twice.
+            _ if reduce.links.is_empty() => Self::Never,
             _ if reduce.links.iter().enumerate().all(is_safe) => Self::OwnCode,
             _ => Self::Never,
         }

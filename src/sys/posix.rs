@@ -53,8 +53,15 @@ pub fn start_writeback(_file: &File) {}
 
 pub fn prefer_huge_pages<T>(_items: &mut Vec<T>) {}
 
-pub fn resident_buffer(size: usize) -> (Vec<u8>, usize) {
-    (vec![0; size], 0)
+pub fn read_ahead(_file: &File, _range: Range<u64>) {}
+
+#[derive(Default)]
+pub struct ResidentMemory;
+
+impl ResidentMemory {
+    pub fn buffer(&mut self, size: usize) -> (Vec<u8>, usize) {
+        (vec![0; size], 0)
+    }
 }
 
 pub fn tune_allocator() {}

@@ -18,7 +18,7 @@ use super::work::TaskInput;
 use crate::format::record::{Discard, RecordSink};
 use crate::messages::counters::FRAMEWORK;
 use crate::messages::error::Result;
-use crate::messages::events::TaskReport;
+use crate::messages::events::{Phase, TaskReport};
 use crate::stage::{Holder, StageEnv};
 
 const EMPTY_PARTITION: &str = "this partition has no records, and a reducer must take empty input too";
@@ -56,6 +56,10 @@ fn run_reducer(
         input = input.exact()?;
     }
     let mut feeder = Feeder::new(task, part, input.clone(), env);
+    let settings = &task.job.settings;
+    if task.board().is_none() && settings.reduce_attempts == 1 && !settings.job.bisect {
+        input = input.for_last_reading();
+    }
     let records = merge(task, input, env, |merger| reduce(task, env, &mut feeder, merger, sink))
         .map_err(|error| bisect::by_key(task, env, chain, error, &mut |sink| feed_again(task, env, sink)))?;
     if part.0 == 0 {
@@ -76,7 +80,10 @@ fn merge(
     env: &StageEnv<'_>,
     consume: impl FnOnce(&mut Merger) -> Result<u64>,
 ) -> Result<u64> {
-    with_merger(input, task.job.budget.share(), task.means.threads, &|| env.progress(0), consume)
+    let (job, workers) = (task.job, task.means.threads);
+    // A reducer's process needs one of the cores.
+    let threads = workers - usize::from(job.settings.has_processes(Phase::Reduce));
+    with_merger(input, job.budget.share() * workers, threads, &|| env.progress(0), consume)
 }
 
 fn reduce(

@@ -40,6 +40,7 @@ impl<F: Fn(Padded<'_>) -> u32> Partition for F {}
 pub struct SortBuffer {
     arena: Vec<u8>,
     used: usize,
+    longest_record: usize,
     entries: Vec<Entry>,
     size: BufferSize,
     /// One of the two sizes.
@@ -71,6 +72,7 @@ impl SortBuffer {
         Self {
             arena,
             used: 0,
+            longest_record: 0,
             entries,
             size,
             limit,
@@ -93,7 +95,7 @@ impl SortBuffer {
         self.entries.clear();
         self.windows = (0, 0);
         self.table = Repeats::new();
-        (self.used, self.countable_from) = (0, 0);
+        (self.used, self.longest_record, self.countable_from) = (0, 0, 0);
         (self.is_counting, self.left_in_window, self.repeats_in_window) = (true, WINDOW, 0);
     }
 
@@ -109,6 +111,10 @@ impl SortBuffer {
     /// The bytes that its records take.
     pub fn stored_size(&self) -> usize {
         self.used
+    }
+
+    pub fn longest_record(&self) -> usize {
+        self.longest_record
     }
 
     /// Takes records until it is full, and returns how many. `partition` is asked once for each that is stored.
@@ -218,6 +224,7 @@ impl SortBuffer {
         let header = lengths.write(&mut out[..LONG_HEADER]);
         copy_loosely(body, &mut out[header..], length);
         self.used += header + length;
+        self.longest_record = self.longest_record.max(header + length);
     }
 
     /// The record that fills the buffer may be of any size.

@@ -1,19 +1,25 @@
 //! Reading the records of a segment in order.
 
 use std::io;
+use std::ops::Range;
 use std::sync::mpsc::Receiver;
 
 use bytes::Bytes;
 
+use super::held::Held;
 use super::layout::{Header, LONG_HEADER, Record};
 use super::packed::{BlockUnpacker, damaged};
 use super::segment::{RunStorage, Segment};
-use crate::messages::error::{Context, Result};
+use crate::messages::error::{Context, Error, Result};
 use crate::sys::prefetch;
+
+const LEAST_AHEAD: u64 = 128 << 10;
+const MOST_AHEAD: u64 = 1 << 20;
 
 /// Where the next block comes from.
 enum Supply {
     Exhausted,
+    Memory(Held, Range<u64>),
     Disk(Box<Unread>),
     /// Blocks of whole records from a thread that merges other segments.
     Merged(Receiver<Result<Bytes>>),
@@ -25,6 +31,8 @@ struct Unread {
     /// How much to read at once.
     block_size: usize,
     unpacker: Option<BlockUnpacker>,
+    /// How far the kernel has been asked to read ahead.
+    asked_to: u64,
 }
 
 impl Unread {
@@ -37,6 +45,12 @@ impl Unread {
                 buffer.resize(held + wanted, 0);
                 place.read_at(&mut buffer[held..], range.start)?;
                 range.start += wanted as u64;
+                let ahead = (16 * self.block_size as u64).clamp(LEAST_AHEAD, MOST_AHEAD);
+                if self.asked_to < range.end.min(range.start + ahead / 2) {
+                    let from = self.asked_to.max(range.start);
+                    self.asked_to = range.end.min(from + ahead);
+                    place.read_ahead(from..self.asked_to);
+                }
             }
             Some(unpacker) => {
                 buffer.truncate(held);
@@ -63,25 +77,22 @@ impl Cursor {
     /// A cursor before the first record.
     pub fn new(segment: Segment, block_size: usize) -> Self {
         match &segment.place {
-            RunStorage::Memory(bytes) => Self::of(
-                bytes.slice(segment.range.start as usize..segment.range.end as usize),
-                Supply::Exhausted,
-            ),
+            RunStorage::Memory(held) => Self::of(Supply::Memory(held.clone(), segment.range)),
             _ => {
                 let blocks = segment.blocks.as_ref();
                 let unpacker =
                     blocks.map(|blocks| BlockUnpacker::new(blocks, &segment.range, block_size / 2));
-                Self::of(Bytes::new(), Supply::Disk(Unread { rest: segment, block_size, unpacker }.into()))
+                Self::of(Supply::Disk(Unread { rest: segment, block_size, unpacker, asked_to: 0 }.into()))
             }
         }
     }
 
     pub(super) fn receiving(blocks: Receiver<Result<Bytes>>) -> Self {
-        Self::of(Bytes::new(), Supply::Merged(blocks))
+        Self::of(Supply::Merged(blocks))
     }
 
-    fn of(block: Bytes, supply: Supply) -> Self {
-        Self { block, at: 0, end: 0, header: Header::default(), supply }
+    fn of(supply: Supply) -> Self {
+        Self { block: Bytes::new(), at: 0, end: 0, header: Header::default(), supply }
     }
 
     /// The record that `advance` last found.
@@ -125,6 +136,12 @@ impl Cursor {
                     .fill(&mut buffer, held, needed)
                     .context(|| "cannot read sorted records back".into())?;
                 self.block = buffer.into();
+            }
+            Supply::Memory(run, rest) if held == 0 && !rest.is_empty() => {
+                self.block = run
+                    .read(rest)
+                    .ok_or_else(|| Error::Failed("sorted records were read after they were freed".into()))?;
+                rest.start += self.block.len() as u64;
             }
             Supply::Merged(blocks) => match blocks.recv() {
                 Ok(block) => self.block = block?,

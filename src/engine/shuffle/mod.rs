@@ -9,6 +9,7 @@ mod buffer;
 mod cursor;
 mod fields;
 mod group_cuts;
+mod held;
 mod layout;
 mod long_records;
 mod merge;
@@ -26,6 +27,7 @@ mod sort;
 mod sort_key;
 mod sorted_input;
 mod sorter;
+mod spill_costs;
 mod store;
 #[cfg(test)]
 mod tests;

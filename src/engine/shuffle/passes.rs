@@ -13,7 +13,10 @@ use super::store::Spool;
 use crate::messages::error::{Error, Result};
 use crate::sys::sync::spawn;
 
-const SMALLEST_BLOCK: usize = 16 << 10;
+/// Even reads as small as this cost less than another pass, since the kernel reads ahead.
+const SMALLEST_BLOCK: usize = 1 << 10;
+/// For a block as it is stored, and as it is unpacked.
+const FOR_PACKED: usize = 24 << 10;
 const LARGEST_BLOCK: usize = 128 << 10;
 /// Below this, a thread costs more than it saves.
 const WORTH_A_THREAD: u64 = 4 << 20;
@@ -22,6 +25,9 @@ const WORTH_A_THREAD: u64 = 4 << 20;
 fn need(segment: &Segment) -> usize {
     match segment.place {
         RunStorage::Memory(_) => 0,
+        _ if segment.blocks.is_some() => {
+            segment.longest_record.max(FOR_PACKED).min(segment.length() as usize)
+        }
         _ => segment.longest_record.max(SMALLEST_BLOCK).min(segment.length() as usize),
     }
 }
@@ -44,14 +50,14 @@ pub fn with_merger<T>(
     while segments.len() > 2 && segments.iter().map(need).sum::<usize>() > memory {
         segments = extra_pass(segments, keys, memory, check)?;
     }
-    // The last merge and the reducer have a core each already.
+    // The caller has a core already.
     let worth = segments.iter().map(Segment::length).sum::<u64>() / WORTH_A_THREAD;
     let groups = threads
-        .saturating_sub(2)
+        .saturating_sub(1)
         .min(segments.len().isqrt())
         .min(worth as usize)
         .min(memory / (8 * LARGEST_BLOCK));
-    if groups < 2 {
+    if groups == 0 {
         return consume(&mut Merger::new(cursors(segments, memory), keys)?);
     }
     thread::scope(|scope| {

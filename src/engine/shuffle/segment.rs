@@ -6,22 +6,23 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::held::Held;
 use super::packed::Blocks;
 use super::shared_file::SharedFile;
+use crate::sys;
 
 #[derive(Clone, Debug)]
 pub enum RunStorage {
-    Memory(Bytes),
+    Memory(Held),
     Scratch(Arc<File>),
     Shared(Arc<SharedFile>),
 }
 
 impl Default for RunStorage {
     fn default() -> Self {
-        Self::Memory(Bytes::new())
+        Self::Memory(Held::default())
     }
 }
 
@@ -32,6 +33,13 @@ impl RunStorage {
             Self::Memory(_) => Err(io::ErrorKind::Unsupported.into()),
             Self::Scratch(file) => file.read_exact_at(buffer, offset),
             Self::Shared(file) => file.read_at(buffer, offset),
+        }
+    }
+
+    /// Has the kernel read `range` in the background. A merge's own reads are too small and scattered for a disk.
+    pub(super) fn read_ahead(&self, range: Range<u64>) {
+        if let Self::Scratch(file) = self {
+            sys::read_ahead(file, range);
         }
     }
 }

@@ -6,23 +6,25 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-
-use super::budget::{Budget, Reservation};
+use super::budget::Budget;
 use super::buffer::SortBuffer;
-use super::layout::{LONG_HEADER, Lengths, Record, copy_loosely};
+use super::held::HeldWriter;
+use super::layout::{LONG_HEADER, Lengths, Record};
 use super::packed::{BlockPacker, BlockStart, Packing};
 use super::run::{Indexing, Run, RunIndexer};
 use super::segment::{Marks, RunStorage, Segment};
+use super::spill_costs::SpillCosts;
 use crate::format::record::RecordSink;
 use crate::messages::error::{Context, Result};
 use crate::storage::{anonymous_file, create_private};
-use crate::sys;
 use crate::sys::sync::lock;
 
 const WRITE_BUFFER: usize = 256 << 10;
 const CACHED_RUN: usize = 8 << 20;
+/// A compressed run needs more memory to merge, which must not cause another pass.
+const LEAST_SHARE_TO_PACK: usize = 12 << 20;
 const MARK_SPACING: u64 = 8 << 10;
 
 /// Where the runs of one job go in this process. Runs share a few files, so that merging thousands needs few descriptors.
@@ -35,24 +37,13 @@ pub struct RunStore {
     indexing: Indexing,
     idle: Mutex<Vec<Spool>>,
     stored_bytes: AtomicUsize,
-}
-
-/// A run's bytes, charged to the budget while any segment of it is in use.
-struct Retained {
-    bytes: Vec<u8>,
-    _reservation: Reservation,
-}
-
-impl AsRef<[u8]> for Retained {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
+    costs: Mutex<SpillCosts>,
 }
 
 impl RunStore {
     pub fn new(budget: Arc<Budget>, packing: Option<Packing>, indexing: Indexing) -> Self {
-        let (idle, stored_bytes) = Default::default();
-        Self { budget, most_in_memory: usize::MAX, packing, indexing, idle, stored_bytes }
+        let (idle, stored_bytes, costs) = Default::default();
+        Self { budget, most_in_memory: usize::MAX, packing, indexing, idle, stored_bytes, costs }
     }
 
     pub fn holding(self, most_in_memory: usize) -> Self {
@@ -73,23 +64,33 @@ impl RunStore {
     /// Copies out a buffer that has been sorted.
     pub fn store(&self, buffer: &SortBuffer) -> Result<Run> {
         let size = buffer.stored_size();
-        if self.stored_bytes.fetch_add(size, Relaxed) + size <= self.most_in_memory
+        let earlier = self.stored_bytes.fetch_add(size, Relaxed);
+        if earlier + size <= self.most_in_memory
             && let Some(reservation) = self.budget.try_reserve(size)
         {
-            let (mut bytes, start) = sys::resident_buffer(size);
-            let mut run = self.lay_out(buffer, start as u64, |record, at| {
-                copy_loosely(record.bytes, &mut bytes[at as usize..], record.header.total());
+            let mut held = HeldWriter::new(size, buffer.longest_record(), earlier);
+            let run = self.lay_out(buffer, 0, |record| {
+                held.append(record);
                 Ok(())
             })?;
-            run.place = RunStorage::Memory(Bytes::from_owner(Retained { bytes, _reservation: reservation }));
-            return Ok(run);
+            return Ok(Run { place: RunStorage::Memory(held.finish(reservation)), ..run });
         }
-        let idle = lock(&self.idle).pop();
-        let mut spool = idle.map_or_else(|| Spool::packed(self.packing), Ok)?;
-        let run = self.lay_out(buffer, spool.written, |record, _| spool.append(record))?;
+        let mut spool = self.spool_for(buffer)?;
+        let run = self.lay_out(buffer, spool.written, |record| spool.append(record))?;
         let Segment { place, blocks, .. } = spool.take_segment()?;
+        let (bytes, took) = std::mem::take(&mut spool.writes);
+        lock(&self.costs).add_write(bytes, took);
         lock(&self.idle).push(spool);
         Ok(Run { place, blocks, ..run })
+    }
+
+    fn spool_for(&self, buffer: &SortBuffer) -> Result<Spool> {
+        let costs = *lock(&self.costs);
+        let pays = || self.budget.share() >= LEAST_SHARE_TO_PACK && costs.packing_pays(buffer);
+        let packing = self.packing.or_else(|| pays().then_some(Packing::Lz4));
+        let idle =
+            lock(&self.idle).extract_if(.., |spool| spool.packer.is_some() == packing.is_some()).next();
+        idle.map_or_else(|| Spool::packed(packing), Ok)
     }
 
     #[inline(always)]
@@ -97,14 +98,15 @@ impl RunStore {
         &self,
         buffer: &SortBuffer,
         start: u64,
-        mut write: impl FnMut(Record<'_>, u64) -> Result<()>,
+        mut write: impl FnMut(Record<'_>) -> Result<()>,
     ) -> Result<Run> {
         let weight = if self.indexing.has_signposts { buffer.records().map(Record::weight).sum() } else { 0 };
         let mut indexer = RunIndexer::new(self.indexing, MARK_SPACING, start, weight);
         for (partition, sorted) in buffer.partitions() {
             indexer.start_partition(partition);
             for record in sorted {
-                write(record, indexer.add(record))?;
+                indexer.add(record);
+                write(record)?;
             }
         }
         Ok(indexer.finish())
@@ -122,6 +124,8 @@ pub struct Spool {
     written: u64,
     taken: u64,
     longest_record: usize,
+    /// The bytes that went to the file, and the time that took.
+    writes: (u64, Duration),
 }
 
 impl Spool {
@@ -149,6 +153,7 @@ impl Spool {
             written: 0,
             taken: 0,
             longest_record: 0,
+            writes: Default::default(),
         })
     }
 
@@ -187,11 +192,17 @@ impl Spool {
 
     /// Writes plain bytes, by way of the packer if there is one.
     fn pass_on(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let Some(packer) = &mut self.packer else { return self.file.write_all(bytes) };
+        let mut write = |bytes: &[u8]| {
+            let began = Instant::now();
+            self.file.write_all(bytes)?;
+            self.writes = (self.writes.0 + bytes.len() as u64, self.writes.1 + began.elapsed());
+            Ok(())
+        };
+        let Some(packer) = &mut self.packer else { return write(bytes) };
         for piece in bytes.chunks(WRITE_BUFFER) {
             packer.add(piece)?;
             if packer.stored.len() >= WRITE_BUFFER {
-                self.file.write_all(&packer.stored)?;
+                write(&packer.stored)?;
                 packer.stored.clear();
             }
         }

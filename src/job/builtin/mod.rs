@@ -18,7 +18,7 @@ use self::map::{Identity, Inverse, Matches, Tokens};
 use self::reduce::{Grouped, Sum};
 pub use self::setup::Role;
 pub use self::step::Transform;
-use self::step::{Content, run};
+use self::step::run;
 use crate::format::kind::{Kind, Schema};
 use crate::format::record::RecordSink;
 
@@ -137,7 +137,7 @@ impl Builtin {
         match self.class_for(input) {
             Class::Identity => run(Identity, sink),
             Class::Inverse => run(Inverse, sink),
-            Class::Tokens(_) => run(Tokens(Content::new(input.value)), sink),
+            Class::Tokens(_) => run(Tokens::new(input.value), sink),
             Class::Regex(regex) => run(Matches::new(regex, input.value), sink),
             Class::Fields(selection) => run(selection.start(input), sink),
             Class::Sum(kind) => run(Grouped::new(Sum::new(*kind), input.value), sink),

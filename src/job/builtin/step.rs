@@ -3,6 +3,7 @@
 use std::io;
 
 use crate::format::kind::Kind;
+use crate::format::lines::Lines;
 use crate::format::record::RecordSink;
 
 /// A running class: takes records, and passes its own to the sink that it was started with.
@@ -15,6 +16,10 @@ pub trait Transform: RecordSink {
 pub trait Step {
     /// Takes a record that occurs `times` times in a row, which is at least once.
     fn take(&mut self, key: &[u8], value: &[u8], times: u64, out: &mut Output<'_>) -> io::Result<()>;
+
+    fn take_lines(&mut self, lines: &Lines<'_>, out: &mut Output<'_>) -> io::Result<()> {
+        lines.try_for_each(|key, value| self.take(key, value, 1, out))
+    }
 
     fn end(&mut self, _out: &mut Output<'_>) -> io::Result<()> {
         Ok(())
@@ -33,6 +38,11 @@ impl Output<'_> {
         self.count += times;
         if times == 1 { self.sink.record(key, value) } else { self.sink.repeated(key, value, times) }
     }
+
+    pub fn emit_lines(&mut self, lines: &Lines<'_>) -> io::Result<()> {
+        self.count += lines.count;
+        self.sink.lines(lines)
+    }
 }
 
 pub fn run<'a>(step: impl Step + 'a, sink: &'a mut dyn RecordSink) -> Box<dyn Transform + 'a> {
@@ -48,6 +58,10 @@ impl<S: Step> RecordSink for Running<'_, S> {
     #[inline]
     fn record(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
         self.step.take(key, value, 1, &mut self.out)
+    }
+
+    fn lines(&mut self, lines: &Lines<'_>) -> io::Result<()> {
+        self.step.take_lines(lines, &mut self.out)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -26,28 +26,32 @@ pub fn prefer_huge_pages<T>(items: &mut Vec<T>) {
     advise(address + (64 << 10)..address + items.capacity() * size_of::<T>(), HUGE_PAGE, libc::MADV_HUGEPAGE);
 }
 
-/// Zeros, and the index from which `size` of them are already in memory.
-///
 /// Huge pages are several times cheaper than small ones, except in a virtual machine that has handed its
 /// free ones back to its host. So they are taken for as long as they come quickly.
-pub fn resident_buffer(size: usize) -> (Vec<u8>, usize) {
-    let mut bytes = vec![0; if size < HUGE_PAGE { size } else { size + HUGE_PAGE }];
-    let address = bytes.as_mut_ptr() as usize;
-    let start = if size < HUGE_PAGE { address } else { address.next_multiple_of(HUGE_PAGE) };
-    let mut next = start;
-    while next + HUGE_PAGE <= start + size {
-        let (page, asked) = (next..next + HUGE_PAGE, Instant::now());
-        advise(page.clone(), HUGE_PAGE, libc::MADV_HUGEPAGE);
-        advise(page, HUGE_PAGE, libc::MADV_POPULATE_WRITE);
-        next += HUGE_PAGE;
-        if asked.elapsed() > SLOW_HUGE_PAGE {
-            break;
+#[derive(Default)]
+pub struct ResidentMemory {
+    huge_pages_are_slow: bool,
+}
+
+impl ResidentMemory {
+    /// Zeros, and the index from which `size` of them are already in memory.
+    pub fn buffer(&mut self, size: usize) -> (Vec<u8>, usize) {
+        let mut bytes = vec![0; if size < HUGE_PAGE { size } else { size + HUGE_PAGE }];
+        let address = bytes.as_mut_ptr() as usize;
+        let start = if size < HUGE_PAGE { address } else { address.next_multiple_of(HUGE_PAGE) };
+        let mut next = start;
+        while next + HUGE_PAGE <= start + size && !self.huge_pages_are_slow {
+            let (page, asked) = (next..next + HUGE_PAGE, Instant::now());
+            advise(page.clone(), HUGE_PAGE, libc::MADV_HUGEPAGE);
+            advise(page, HUGE_PAGE, libc::MADV_POPULATE_WRITE);
+            next += HUGE_PAGE;
+            self.huge_pages_are_slow = asked.elapsed() > SLOW_HUGE_PAGE;
         }
+        if size >= 16 * PAGE {
+            advise(next..start + size, PAGE, libc::MADV_POPULATE_WRITE);
+        }
+        (bytes, start - address)
     }
-    if size >= 16 * PAGE {
-        advise(next..start + size, PAGE, libc::MADV_POPULATE_WRITE);
-    }
-    (bytes, start - address)
 }
 
 /// Makes freed sort buffers go back to the kernel at once, while small buffers are reused.

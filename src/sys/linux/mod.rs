@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use guard::guard;
-pub use memory::{prefer_huge_pages, resident_buffer, tune_allocator};
+pub use memory::{ResidentMemory, prefer_huge_pages, tune_allocator};
 use nix::fcntl::{FallocateFlags, FcntlArg, SpliceFFlags, fallocate, fcntl};
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, ppoll};
@@ -65,6 +65,12 @@ pub fn splice(file: &File, offset: u64, length: usize, pipe: impl AsFd) -> io::R
 pub fn punch_hole(file: &File, range: Range<u64>) {
     let flags = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
     let _ = fallocate(file, flags, range.start as _, (range.end - range.start) as _);
+}
+
+/// Starts reading a range into the page cache, and does not wait.
+pub fn read_ahead(file: &File, range: Range<u64>) {
+    let length = std::num::NonZero::new(range.end - range.start);
+    let _ = rustix::fs::fadvise(file, range.start, length, rustix::fs::Advice::WillNeed);
 }
 
 /// Starts writing a file's pages to disk, and does not wait.

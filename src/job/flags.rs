@@ -59,7 +59,7 @@ pub struct Job {
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = INPUT, hide_short_help = true)]
     pub max_record: Option<u64>,
 
-    /// A command or bundled:NAME; repeat it for a chain
+    /// A command, bundled:NAME or NONE; repeat it for a chain
     #[arg(long, value_name = "COMMAND", value_parser = command_line(), help_heading = STAGES)]
     pub mapper: Vec<CommandLine>,
     /// Shrinks sorted map output before the reducer

@@ -228,7 +228,7 @@ fn running_tasks_have_different_worker_numbers() {
 fn own_code_is_cut_without_the_flag() {
     let sandbox = Sandbox::new();
     sandbox.sh("seq -f '%0100.0f' 100000 > in").succeeds();
-    sandbox.sh("streamrun -workers 2 -input in -mapper bundled:split -output out -report r.json && cut -f 1 out/part-00000 | cmp - in").succeeds();
+    sandbox.sh("streamrun -workers 2 -input in -mapper bundled:split -reducer bundled:sum -output out -report r.json && cut -f 1 out/part-00000 | cmp - in").succeeds();
     let report: serde_json::Value = serde_json::from_str(&sandbox.read("r.json")).unwrap();
     let tasks = report["jobs"][0]["tasks"].as_array().unwrap();
     for phase in ["map", "reduce"] {

@@ -84,11 +84,45 @@ fn a_repeat_is_counted_only_while_no_other_value_comes_between() {
 }
 
 #[test]
+fn a_table_that_grows_and_forgets_keys_keeps_the_order_stable() {
+    let mut random = Rng::with_seed(1);
+    let mut record = |_| {
+        let most = 1 << random.u32(1..17);
+        (
+            format!("{:01$}", random.u32(..most), random.usize(..2) * 20).into(),
+            vec![b'0' + u8::from(random.u8(..) < 20)],
+        )
+    };
+    let records: Records = (0..80_000).map(&mut record).collect();
+    let (buffer, mut got) = (sorted_buffer(&settings(&[]), &records), Records::new());
+    buffer.records().for_each(|record| record.pass_to(&mut got).unwrap());
+    assert!(buffer.records().count() < records.len() / 2);
+    assert!(got == stably_sorted(records));
+}
+
+#[test]
+fn the_last_reading_frees_its_own_records_and_no_others() {
+    let records: Records =
+        (0..12_000).map(|number| (format!("{number:05}").into(), vec![b'v'; 250])).collect();
+    let store = RunStore::new(
+        Budget::new(Some(1), Some(1 << 30)),
+        None,
+        Indexing { has_marks: true, has_signposts: false },
+    );
+    let runs = [store.store(&sorted_buffer(&settings(&[]), &records)).unwrap()];
+    let halves = input(&runs).part_at(b"10000").unwrap();
+    assert!(merged(halves.below.clone().for_last_reading(), 1 << 20) == records[..10_000]);
+    assert!(merged(halves.rest.for_last_reading(), 1 << 20) == records[10_000..]);
+    let again = with_merger(halves.below, 1 << 20, 1, &|| Ok(()), |_| Ok(()));
+    assert!(again.unwrap_err().to_string().contains("freed"));
+}
+
+#[test]
 fn a_merge_is_stable_in_one_pass_or_several() {
     for seed in 0..12 {
         let records = records(&mut Rng::with_seed(seed), 12_000);
         let runs = runs(&settings(&[]), &records, 1 + seed as usize);
-        for memory in [32 << 10, 8 << 20] {
+        for memory in [2 << 10, 32 << 10, 8 << 20] {
             assert!(merged(input(&runs), memory) == stably_sorted(records.clone()), "seed {seed}");
         }
     }

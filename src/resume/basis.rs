@@ -10,7 +10,7 @@ use crate::job::Settings;
 
 /// They differ between terminals and logins. A `*` stands for any ending.
 const TERMINAL_VARIABLES: &str = "_ ALACRITTY_* COLORFGBG COLORTERM COLUMNS DBUS_SESSION_BUS_ADDRESS DISPLAY \
-    GHOSTTY_* GNOME_TERMINAL_* GPG_TTY INVOCATION_ID ITERM_* JOURNAL_STREAM KITTY_* KONSOLE_* LC_TERMINAL* LINES \
+    GHOSTTY_* GNOME_TERMINAL_* GPG_TTY INVOCATION_ID ITERM_* JOURNAL_STREAM KITTY_* KONSOLE_* KRB5CCNAME LC_TERMINAL* LINES \
     LS_COLORS NO_COLOR OLDPWD PS1 PS2 PWD RUST_LOG SECURITYSESSIONID SHLVL SSH_AGENT_PID SSH_AUTH_SOCK SSH_CLIENT \
     SSH_CONNECTION SSH_TTY STREAMRUN_WORKER STY SYSTEMD_EXEC_PID TERM TERMCAP TERM_* TMUX TMUX_* VSCODE_* VTE_VERSION \
     WAYLAND_DISPLAY WEZTERM_* WINDOW WINDOWID WSL_INTEROP WT_* XAUTHORITY XDG_SEAT XDG_SESSION_* XDG_VTNR";
@@ -21,6 +21,10 @@ const ALLOCATION_VARIABLES: &str = "HOSTNAME SLURMD_* SLURM_ARRAY_JOB_ID SLURM_C
     SLURM_JOB_PARTITION SLURM_JOB_START_TIME SLURM_LAUNCH_NODE_IPADDR SLURM_NNODES SLURM_NODELIST SLURM_NODE_ALIASES \
     SLURM_PTY_* SLURM_RESTART_COUNT SLURM_SRUN_COMM_* SLURM_STEP* SLURM_SUBMIT_HOST SLURM_TASKS_PER_NODE \
     SLURM_TASK_PID SLURM_TOPOLOGY_ADDR*";
+
+/// Temporary keys differ between logins too, and a job that they have failed is resumed with new ones.
+const TEMPORARY_KEYS: &str =
+    "AWS_ACCESS_KEY_ID AWS_CREDENTIAL_EXPIRATION AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN";
 
 /// Work that was kept under another value is done again. Set it to the release's number when a release changes what
 /// any job gives; other upgrades then cost no rerun.
@@ -35,7 +39,13 @@ impl Basis {
         let mut basis = Self::default();
         basis.add("streamrun's version", key.hash([RESULTS_VERSION]));
         let inherited = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
-        let passing = || TERMINAL_VARIABLES.split(' ').chain(ALLOCATION_VARIABLES.split(' '));
+        let keys = std::env::var_os("AWS_SESSION_TOKEN").map(|_| TEMPORARY_KEYS);
+        let passing = || {
+            [TERMINAL_VARIABLES, ALLOCATION_VARIABLES]
+                .into_iter()
+                .chain(keys)
+                .flat_map(|list| list.split(' '))
+        };
         let inherited = inherited.filter(|(name, _)| !passing().any(|pattern| matches(pattern, name)));
         let given = settings.cmdenv.iter().map(|variable| (variable.name.clone(), variable.value.clone()));
 

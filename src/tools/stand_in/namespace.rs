@@ -13,9 +13,10 @@ use std::{env, fs};
 use super::path_error::{PathError, PathResult};
 use super::place::FsPath;
 use super::root::Root;
-use super::{site, spelling};
+use super::{site, spelling, status};
 use crate::job::{Job, SHARED_OUTPUT_VARIABLES};
 use crate::messages::error::{Error, Result};
+use crate::messages::events::{Emitter, Event, JobLabel};
 use crate::storage::{Address, CanonicalLocation, Location, Paths, Scheme, Stores};
 
 pub struct Namespace {
@@ -46,6 +47,12 @@ impl Namespace {
             stores: Arc::new(Stores::new(properties.iter())),
             running_output: None,
         };
+        let say_warnings = |_: &JobLabel, event: &Event| {
+            if let Event::Warning(text) = event {
+                status::warn(format_args!("warning: {text}"));
+            }
+        };
+        namespace.stores.watcher.report_to(&Emitter::new(JobLabel::default(), Arc::new(say_warnings)));
         if let [Some(output), Some(shared)] = SHARED_OUTPUT_VARIABLES.map(env::var_os)
             && let Ok(output) = namespace.place(Address::parse(output.as_bytes(), default))
         {

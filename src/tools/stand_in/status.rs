@@ -15,7 +15,11 @@ pub fn say(status: u8, message: impl Display) -> u8 {
 }
 
 pub fn complain(status: u8, message: impl Display) -> u8 {
+    warn(message);
+    status
+}
+
+pub fn warn(message: impl Display) {
     // With stderr gone, the status is all that is left to tell.
     let _ = io::stderr().write_all(format!("{message}\n").as_bytes());
-    status
 }

@@ -4,12 +4,14 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use streamrun::internals::storage::{Paths, Stores};
 
 use super::{DOCUMENT_JOBS, EXAMPLES, UNPACK_GCIDE, WORD_COUNT, start, wait_until};
 use crate::stores::on_both_stores;
 use crate::stores::place::{Kind, Place, variable};
+use crate::stores::proxy::{Fate, proxy};
 use crate::support::Sandbox;
 
 on_both_stores! {
@@ -22,6 +24,7 @@ on_both_stores! {
     a_later_job_removes_what_a_killed_one_left,
     tasks_send_side_files_and_cut_parts_too,
     resume_skips_what_is_done,
+    no_output_passes_through_slurms_submitter,
 }
 
 /// Copies a local folder into the test's own, and returns its URL.
@@ -208,4 +211,92 @@ fn an_old_output_that_a_killed_job_had_set_aside_on_hdfs_comes_back() {
     place.store.put(&format!("{}/{draft}/old/out/part-0", place.folder), &sandbox.path("in")).unwrap();
     sandbox.sh(&format!("{job} cat")).fails(&["already exists"]);
     assert_eq!((place.read("part-0"), place.staged()), (b"old\n".into(), 0));
+}
+
+/// A job on Slurm whose two reducers print this many lines of 100 bytes each.
+fn slurm_job(sandbox: &Sandbox, place: &Place, lines: usize) -> String {
+    variable("SLURM_CONF");
+    sandbox.write("in", "a\nb\n").script("print", &format!("cat > /dev/null; seq -f %098.0f {lines}"));
+    let stages = "-mapper cat -reducer ./print -numReduceTasks 2";
+    format!("streamrun -runner slurm -input in {stages} -overwrite -output {}", place.url())
+}
+
+/// How many bytes the submitter reads and writes. A shell's totals include those of its children, and Slurm's
+/// elements are not among them.
+fn bytes_moved(sandbox: &Sandbox, job: &str) -> u64 {
+    let totals = sandbox.sh(&format!("{job} 2> log && cat /proc/$$/io")).succeeds().stdout;
+    totals.lines().filter_map(|line| line.split_once("char: ")?.1.parse::<u64>().ok()).sum()
+}
+
+fn no_output_passes_through_slurms_submitter(place: &Place) {
+    let sandbox = Sandbox::new();
+    let [of_nothing, of_20_mb] =
+        [1, 100_000].map(|lines| bytes_moved(&sandbox, &slurm_job(&sandbox, place, lines)));
+    assert_eq!((place.read("part-00001").len(), place.staged()), (10_000_000, 0));
+    // What varies is how often Slurm's commands run. One part would be 10 MB.
+    assert!(of_20_mb < of_nothing + 3_000_000, "{of_nothing}, then {of_20_mb}");
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn the_upload_of_an_attempt_that_slurm_lost_is_aborted() {
+    let (place, sandbox) = (Place::new(Kind::S3), Sandbox::new());
+    let job = slurm_job(&sandbox, &place, 1);
+    sandbox.script(
+        "print",
+        r#"cat; echo "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" > element-$mapreduce_task_partition"#,
+    );
+    let (element, bucket, has_struck) =
+        (sandbox.path("element-1"), Place::new(Kind::S3), AtomicBool::new(false));
+    let notes = format!("?list-type=2&prefix={}%2F.streamrun-", &place.folder[1..]);
+    let through = proxy(move |request| {
+        if request.is("PUT", "part-00001?partNumber") && !has_struck.swap(true, SeqCst) {
+            let id = request.target.split_once("uploadId=").unwrap().1;
+            let note = &blake3::hash(id.as_bytes()).to_hex()[..32];
+            wait_until("the upload is noted", || bucket.curl("GET", &notes).contains(note));
+            let element = fs::read_to_string(&element).unwrap();
+            assert!(
+                Command::new("scancel")
+                    .args(["--full", "--signal=KILL", element.trim()])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            return Fate::Hang;
+        }
+        Fate::Pass
+    });
+    let ran = sandbox.sh(&format!("{job} {through}")).succeeds();
+    assert!(ran.stderr.contains("again"), "{}", ran.stderr);
+    assert_eq!((place.read("part-00000"), place.read("part-00001")), (b"a\t\n".into(), b"b\t\n".into()));
+    assert_eq!((place.names(&place.folder), place.staged()), (vec!["out".into()], 0));
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn the_submitter_sends_for_a_node_that_cannot() {
+    let (place, sandbox) = (Place::new(Kind::S3), Sandbox::new());
+    let job = slurm_job(&sandbox, &place, 100_000);
+    let (id, secret) = (variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"));
+    let keys = format!(r#"{{"Version": 1, "AccessKeyId": "{id}", "SecretAccessKey": "{secret}"}}"#);
+    sandbox.script("keys", &format!("[ -z \"$SLURM_JOB_ID\" ] && echo '{keys}'"));
+    sandbox.write("config", format!("[default]\ncredential_process = {}", sandbox.path("keys").display()));
+    let variables = "AWS_ACCESS_KEY_ID= AWS_SECRET_ACCESS_KEY= AWS_CONFIG_FILE=$PWD/config AWS_SHARED_CREDENTIALS_FILE=none";
+    assert!(bytes_moved(&sandbox, &format!("{variables} {job}")) > 20_000_000);
+    assert!(sandbox.read("log").contains("for the submitting machine to send"));
+    assert_eq!((place.read("part-00001").len(), place.staged()), (10_000_000, 0));
+}
+
+#[test]
+fn new_temporary_keys_or_a_new_ticket_cost_no_rerun() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\n").script("map", "echo mapped >&2; cat");
+    let has_run = |variables: &str| {
+        let job = format!(
+            "unset AWS_SESSION_TOKEN; {variables} streamrun -resume -input in -mapper ./map -output out"
+        );
+        sandbox.sh(&job).succeeds().stderr.contains("mapped\n")
+    };
+    let login = |number| format!("AWS_ACCESS_KEY_ID={number} AWS_SESSION_TOKEN={number} KRB5CCNAME={number}");
+    assert_eq!([has_run(&login(1)), has_run(&login(2)), has_run("AWS_ACCESS_KEY_ID=3")], [true, false, true]);
 }

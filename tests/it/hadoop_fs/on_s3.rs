@@ -2,6 +2,7 @@
 
 use super::Site;
 use crate::stores::place::{Kind, Place};
+use crate::stores::proxy::{Fate, proxy};
 
 /// A site, and the URL of a folder of its own that does not exist yet.
 fn site() -> (Site, String) {
@@ -67,4 +68,13 @@ fn a_store_that_fails_is_not_an_empty_one() {
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(1) && said.contains("SignatureDoesNotMatch"), "{args}: {said}");
     }
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn a_command_says_that_it_waits_for_the_store() {
+    let (site, url) = site();
+    let through = proxy(|_| Fate::Refuse(503, "SlowDown"));
+    let (status, _, said) = site.run(&format!("hadoop fs {through} -D fs.s3a.retry.limit=5 -ls {url}"));
+    assert!(status != 0 && said.contains("trying again for up to"), "{said}");
 }

@@ -30,6 +30,8 @@ pub enum Fate {
     Redirect(&'static str),
     /// The connection is closed before the server hears of the request.
     Cut,
+    /// No answer comes, for as long as the client waits.
+    Hang,
     /// The server acts, but its answer is lost.
     LoseAnswer,
     /// Each 64 KiB of the request and of the answer take this long.
@@ -63,6 +65,7 @@ fn relay(client: TcpStream, decide: &dyn Fn(&Request) -> Fate) -> io::Result<()>
     copy(reader.take(length.unwrap_or(0)), &mut body, pause)?;
     match fate {
         Fate::Cut => return Ok(()),
+        Fate::Hang => return copy(&client, io::sink(), pause),
         Fate::Refuse(status, code) => return refuse(&client, &request, status, code, ""),
         Fate::Redirect(region) => {
             return refuse(

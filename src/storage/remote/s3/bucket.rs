@@ -20,6 +20,7 @@ use super::errors::explain;
 use super::keys::{folder_marker, key, with_marker};
 use super::settings::BucketSettings;
 use super::upload::{self, S3Upload};
+use super::{multipart, notes};
 use crate::storage::remote::draft::{Draft, Receipt};
 use crate::storage::remote::errors::{check_vacant, half_committed, invalid};
 use crate::storage::remote::patience::is_passing;
@@ -143,8 +144,7 @@ impl Store for Bucket {
     }
 
     fn put(&self, path: &str, file: &Path) -> io::Result<()> {
-        let mut upload = S3Upload::new(self.client.clone(), path, true)?;
-        block_on(upload.put_alone(file))
+        block_on(multipart::put(&self.client, path, file))
     }
 
     fn make_folder(&self, path: &str) -> io::Result<()> {
@@ -207,7 +207,7 @@ impl Store for Bucket {
     }
 
     fn send(&self, draft: &Draft, name: &str, file: &Path) -> io::Result<Receipt> {
-        block_on(upload::send(&self.client, draft, name, file))
+        block_on(notes::send(&self.client, draft, name, file))
     }
 }
 

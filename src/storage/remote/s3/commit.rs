@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::client::{Client, REQUESTS_IN_FLIGHT};
 use super::keys::{key_in, with_marker};
-use super::notes;
+use super::multipart;
 use crate::storage::remote::draft::{Draft, Receipt};
 use crate::storage::remote::owner;
 use crate::storage::remote::store::{COMMITTING, SUCCESS};
@@ -124,8 +124,9 @@ impl Commit<'_> {
     pub async fn carry_out(&self, plan: &Plan) -> io::Result<()> {
         let (client, success) = (self.client, self.key(SUCCESS)?);
         client.delete_one(&success).await?;
-        let complete =
-            async |file: &Receipt| notes::complete(client, self.draft, &self.key(&file.name)?, file).await;
+        let complete = async |file: &Receipt| {
+            multipart::complete(client, self.draft, &self.key(&file.name)?, file).await
+        };
         // A batch runs to its end, so that no request is still under way when a failure is undone.
         for batch in plan.files.chunks(REQUESTS_IN_FLIGHT) {
             join_all(batch.iter().map(&complete)).await.into_iter().collect::<io::Result<()>>()?;

@@ -7,6 +7,7 @@ mod commit;
 mod credentials;
 mod errors;
 mod keys;
+mod multipart;
 mod notes;
 mod profile;
 mod settings;

@@ -14,8 +14,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::client::{Client, REQUESTS_IN_FLIGHT};
 use super::commit::{Commit, Lock, Plan, abandoned_lock};
-use super::keys::{key, key_in};
-use super::notes;
+use super::keys::key;
+use super::{multipart, notes};
 use crate::storage::remote::draft::{Draft, Receipt};
 use crate::storage::remote::errors::{at, output_exists};
 use crate::storage::remote::owner::{self, DRAFT_EXPIRES};
@@ -86,12 +86,11 @@ impl S3Upload {
             true => error,
             false => at(&format!("cannot {right} here"), error),
         };
-        let id = notes::begin_upload(client, &self.draft, &probe)
-            .await
-            .map_err(|error| lacking("write", error))?;
+        let id =
+            multipart::begin(client, &self.draft, &probe).await.map_err(|error| lacking("write", error))?;
         // With KMS, a piece needs a right of its own.
-        let sent = notes::send_piece(client, &probe, &id, 0, "probe".into()).await;
-        if let Err(error) = notes::abort(client, &probe, &id).await {
+        let sent = multipart::send_piece(client, &probe, &id, 0, "probe".into()).await;
+        if let Err(error) = multipart::abort(client, &probe, &id).await {
             client.patience.warn(format!("cannot abort uploads in {}: {error}", self.draft.output));
         }
         sent.map_err(|error| lacking("write", error))?;
@@ -125,15 +124,6 @@ impl S3Upload {
         let client = &*self.client;
         let Some(output) = notes::output_of(client, &self.draft, sibling).await? else { return Ok(false) };
         Commit { client, draft: &Draft { output, name: sibling.into() } }.holds_lock().await
-    }
-
-    /// Sends one file to the key that would have been the folder's.
-    pub async fn put_alone(&mut self, file: &Path) -> io::Result<()> {
-        let (key, name) = (key(&self.draft.output)?, &self.draft.output[self.draft.parent().len() + 1..]);
-        let receipt = notes::send(&self.client, &self.draft, &key, name, file).await?;
-        notes::complete(&self.client, &self.draft, &key, &receipt).await?;
-        self.stage = Stage::Published(vec![receipt.place]);
-        Ok(())
     }
 
     async fn publish(&mut self, marker: bool) -> io::Result<()> {
@@ -225,7 +215,7 @@ impl S3Upload {
             uploads.push((steps.key(&file.name)?, file.place.clone()));
         }
         for batch in uploads.chunks(REQUESTS_IN_FLIGHT) {
-            try_join_all(batch.iter().map(|(key, id)| notes::abort(client, key, id))).await?;
+            try_join_all(batch.iter().map(|(key, id)| multipart::abort(client, key, id))).await?;
         }
         notes::clear(client, &self.draft, uploads.iter().map(|(_, id)| id)).await
     }
@@ -236,10 +226,6 @@ fn unfinished(error: io::Error) -> io::Error {
         "{error}; the new files are safe in the store, and the next job with this output first finishes publishing them"
     );
     io::Error::new(if is_passing(&error) { error.kind() } else { ErrorKind::Other }, message)
-}
-
-pub async fn send(client: &Client, draft: &Draft, name: &str, file: &Path) -> io::Result<Receipt> {
-    notes::send(client, draft, &key_in(&draft.output, name)?, name, file).await
 }
 
 impl Upload for S3Upload {
@@ -253,7 +239,7 @@ impl Upload for S3Upload {
     }
 
     fn add(&self, name: &str, file: &Path) -> io::Result<()> {
-        self.accept(block_on(send(&self.client, &self.draft, name, file))?)
+        self.accept(block_on(notes::send(&self.client, &self.draft, name, file))?)
     }
 
     fn commit(mut self: Box<Self>, marker: bool) -> io::Result<()> {

@@ -63,15 +63,18 @@ def interfaces(name: str, size: str, kind: str, flags: dict[str, str | bool], ex
     settings = {"input": "${input}", "output": "${output}"} | flags
     lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
     flow = f'[params]\ninput = ""\noutput = ""\n[jobs.only]\n{lines}'
+    ways = {
+        "flags": f"$STREAMRUN {extra} -input $IN -output $OUT {words}",
+        "stdin": f"cat $IN/data | $STREAMRUN {extra} -output $OUT {words}",
+        "flow": f"$STREAMRUN flow $OUT.toml {extra} -D input=$IN -D output=$OUT",
+        "stand-in": f"$BIN/mapred streaming {extra} -input file:$IN -output file:$OUT {words}",
+    }
+    if "-resume" in extra:
+        del ways["stand-in"]  # which has no such flag
     return Case(
         f"features/{name}/{size}",
         f"{size}-{kind}",
-        {
-            "flags": f"$STREAMRUN {extra} -input $IN -output $OUT {words}",
-            "stdin": f"cat $IN/data | $STREAMRUN {extra} -output $OUT {words}",
-            "flow": f"$STREAMRUN flow $OUT.toml {extra} -D input=$IN -D output=$OUT",
-            "stand-in": f"$BIN/mapred streaming {extra} -input file:$IN -output file:$OUT {words}",
-        },
+        ways,
         result="cat $OUT/part-*",
         prepare=f"printf %s {shlex.quote(flow)} > $OUT.toml",
         before_each="rm -rf $XDG_CACHE_HOME",

@@ -21,6 +21,8 @@ use crate::messages::error::Result;
 use crate::messages::events::{Phase, TaskReport};
 use crate::stage::{Holder, StageEnv};
 
+/// Small beside the process itself, and enough to merge 4,000 runs in one pass.
+const LEAST_MERGE_MEMORY: usize = 4 << 20;
 const EMPTY_PARTITION: &str = "this partition has no records, and a reducer must take empty input too";
 
 pub fn run(task: &Task<'_>, part: PartId, input: SortedInput, report: &mut TaskReport) -> Result<()> {
@@ -83,7 +85,13 @@ fn merge(
     let (job, workers) = (task.job, task.means.threads);
     // A reducer's process needs one of the cores.
     let threads = workers - usize::from(job.settings.has_processes(Phase::Reduce));
-    with_merger(input, job.budget.share() * workers, threads, &|| env.progress(0), consume)
+    with_merger(
+        input,
+        (job.budget.share() * workers).max(LEAST_MERGE_MEMORY),
+        threads,
+        &|| env.progress(0),
+        consume,
+    )
 }
 
 fn reduce(

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use memchr::{memchr, memchr_iter};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -14,11 +15,16 @@ use crate::messages::show;
 pub type Row<'a> = Vec<Option<Cow<'a, str>>>;
 
 pub fn of_tsv<'a>(line: &'a str, columns: &[Column]) -> Result<Row<'a>, String> {
-    let value = |field: &'a str| match field.contains('\\') {
+    let has_escapes = memchr(b'\\', line.as_bytes()).is_some();
+    let value = |field: &'a str| match has_escapes && field.contains('\\') {
         false => Some(field.into()),
         true => (field.as_bytes() != TSV_NULL).then(|| unescape_tsv(field).into()),
     };
-    let row: Row<'_> = line.split('\t').map(value).collect();
+    let (mut row, mut start) = (Vec::with_capacity(columns.len()), 0);
+    for end in memchr_iter(b'\t', line.as_bytes()).chain([line.len()]) {
+        row.push(value(&line[start..end]));
+        start = end + 1;
+    }
     match columns.get(row.len()) {
         Some(column) => Err(format!("it has no field for the column {}", column.name)),
         None if row.len() > columns.len() => {

@@ -116,6 +116,19 @@ fn deepen(group: &mut [Entry], arena: &[u8], depth: usize) -> usize {
             Partitioning { bytes: 0 }.entry(0, &order[shared..], length - shared, offset(group[index]));
         index += 1;
     }
-    group.sort_unstable();
+    sort_level(group);
     depth + shared + WIDTH
+}
+
+/// Where many entries tie and have more key, as the URLs of a few sites do, ordering them by arrival would be wasted.
+fn sort_level(group: &mut [Entry]) {
+    let ties = |one: &Entry, other: &Entry| one >> 32 == other >> 32;
+    let goes_on = |entry: Entry| usize::from((entry >> 32) as u8) > WIDTH;
+    let has_many_ties = group.len() > 64
+        && group[..32].windows(2).filter(|pair| ties(&pair[0], &pair[1]) && goes_on(pair[0])).count() > 1;
+    if !has_many_ties {
+        return group.sort_unstable();
+    }
+    group.sort_unstable_by_key(|entry| entry >> 32);
+    group.chunk_by_mut(ties).filter(|tied| !goes_on(tied[0])).for_each(<[Entry]>::sort_unstable);
 }

@@ -77,6 +77,19 @@ fn a_buffer_sorts_stably() {
 }
 
 #[test]
+fn keys_that_tie_at_several_depths_sort_stably() {
+    let mut random = Rng::with_seed(1);
+    let mut record = |index: usize| {
+        let parts =
+            (0..random.usize(1..5)).map(|_| ["a", "b-long-section/", "c-long-section/"][random.usize(..3)]);
+        (format!("https://host/{}", parts.collect::<String>()).into(), index.to_string().into())
+    };
+    let (records, mut got): (Records, _) = ((0..20_000).map(&mut record).collect(), Records::new());
+    sorted_buffer(&settings(&[]), &records).records().for_each(|record| record.pass_to(&mut got).unwrap());
+    assert!(got == stably_sorted(records));
+}
+
+#[test]
 fn a_repeat_is_counted_only_while_no_other_value_comes_between() {
     let records: Records = ["1", "1", "2", "1", "1", "1"].map(|value| (b"k".into(), value.into())).into();
     let counts: Vec<_> = sorted_buffer(&settings(&[]), &records).records().map(Record::count).collect();

@@ -41,6 +41,7 @@ pub struct Element {
     pub fate: Fate,
     /// Its journal has been seen.
     pub has_started: bool,
+    pub has_taken_a_task: bool,
     pub node: Option<String>,
     pub read_to: u64,
     pub running: Option<Attempt>,

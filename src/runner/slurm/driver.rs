@@ -186,7 +186,7 @@ impl<'a> Driver<'a> {
             Entry::Alive => {}
             Entry::Event(event) => {
                 if let Event::TaskStarted { attempt, .. } = event {
-                    element.running = Some(attempt);
+                    (element.running, element.has_taken_a_task) = (Some(attempt), true);
                 }
                 self.job.events.emit(event);
             }
@@ -365,9 +365,9 @@ impl<'a> Driver<'a> {
         self.may_lack_elements = !open.is_empty();
         for (avoid, tasks) in open {
             let batches = self.batches.iter().filter(|batch| batch.avoid == avoid);
-            let queued = batches.flat_map(Batch::live).filter(|element| !element.has_started).count();
+            let coming = batches.flat_map(Batch::live).filter(|element| !element.has_taken_a_task).count();
             let count =
-                tasks.saturating_sub(queued).min(self.submitter.width.saturating_sub(self.live().count()));
+                tasks.saturating_sub(coming).min(self.submitter.width.saturating_sub(self.live().count()));
             if count > 0 && self.outage.allows_a_try() {
                 self.submit(avoid, count)?;
             }

@@ -74,14 +74,13 @@ def main() -> None:
         written = sum(part.stat().st_size for part in folder.glob("out/part-*"))
         if status != 0 or written != (folder / "in").stat().st_size:
             sys.exit("the job failed, or its output is not as long as its input")
-        opens = opens_of_runs = 0
-        for log in (folder / "opens").iterdir():
-            with log.open() as lines:
-                for line in lines:
-                    opens += "open(" in line or "openat(" in line
-                    opens_of_runs += "/runs-" in line
+        logs = (folder / "opens").iterdir()
+        opens = [line for log in logs for line in log.read_text().splitlines() if '"' in line]
 
-    print(f"Files opened by reducers     {opens:,}, of which {opens_of_runs:,} hold map output")
+    shared = [line for line in opens if f'"{name}/' in line]
+    print(f"Files opened by reducers     {len(opens):,}, with those that each cat opens to start")
+    print(f"  on the shared file system  {len(shared):,}")
+    print(f"  that hold map output       {sum('/runs-' in line for line in shared):,}")
     print(f"The submitter's peak memory  {used.ru_maxrss * 1024 / 1e6:.0f} MB")
     print(f"The submitter's CPU time     {used.ru_utime + used.ru_stime:.1f} s")
 

@@ -40,12 +40,9 @@ impl Basis {
         basis.add("streamrun's version", key.hash([RESULTS_VERSION]));
         let inherited = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
         let keys = std::env::var_os("AWS_SESSION_TOKEN").map(|_| TEMPORARY_KEYS);
-        let passing = || {
-            [TERMINAL_VARIABLES, ALLOCATION_VARIABLES]
-                .into_iter()
-                .chain(keys)
-                .flat_map(|list| list.split(' '))
-        };
+        let of_allocation = std::env::var_os("SLURM_JOB_ID").map(|_| ALLOCATION_VARIABLES);
+        let lists = [Some(TERMINAL_VARIABLES), of_allocation, keys];
+        let passing = || lists.iter().flatten().flat_map(|list| list.split(' '));
         let inherited = inherited.filter(|(name, _)| !passing().any(|pattern| matches(pattern, name)));
         let given = settings.cmdenv.iter().map(|variable| (variable.name.clone(), variable.value.clone()));
 

@@ -69,7 +69,7 @@ pub fn split_files(
         let may_hold_more = length == 0 && matches!(file, InputFile::Stored(Location::Local(_), _));
         for (range, records) in ranges {
             if splits.is_empty() || !settings.combine_files || last_length >= size {
-                splits.push(Split { pieces: Vec::new() });
+                splits.push(Split { pieces: Vec::with_capacity(1) });
                 last_length = 0;
             }
             last_length += range.end - range.start;

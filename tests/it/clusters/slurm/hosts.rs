@@ -33,6 +33,8 @@ fn starts(site: &Site) -> Vec<String> {
 fn every_example_gives_the_local_bytes() {
     let site = Site::new();
     site.files.sh(&format!("cp -r '{EXAMPLES}' examples && mkdir local slurm")).succeeds();
+    // It needs dozens of rounds to settle, and each waits for the caches twice.
+    site.files.sh("sed -i '/^until/d; s/^rounds = .*/rounds = 2/' examples/pagerank/flow.toml").succeeds();
     let all = r#"for flow in examples/*/flow.toml; do
   name=$(basename "${flow%/*}")
   streamrun flow $flow -D output=$PWD/local/$name -quiet &&

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::engine::shuffle::{Budget, BufferSize, Keying, Merger, RunStore, SortBuffer, Sorter};
+use crate::engine::shuffle::{Budget, BufferSize, Cursor, Keying, Merger, RunStore, SortBuffer, Sorter};
 use crate::format::kind::Kind;
 use crate::format::record::RecordSink;
 use crate::job::{Definition, Job, Settings};
@@ -98,4 +98,35 @@ fn a_shared_file_that_is_damaged_or_cut_short_is_an_error() {
         file.set_len(1000).unwrap();
         assert!(read().to_string().contains(written[0].file.to_str().unwrap()));
     }
+}
+
+#[test]
+fn any_damage_to_compressed_blocks_ends_with_records_or_an_error() {
+    let indexing = Indexing { has_marks: false, has_signposts: false };
+    let runs = runs(&RunStore::new(Budget::new(Some(1), Some(1 << 30)), None, indexing), 40);
+    for packing in [Packing::Lz4, Packing::Zstd] {
+        let (folder, shared) = (tempfile::tempdir().unwrap(), SharedRuns::new(Some(packing), indexing, 1));
+        let written = [shared.write(folder.path(), &runs[..2], 1 << 20, &|| Ok(())).unwrap()];
+        let (sound, mut random, mut errors) =
+            (std::fs::read(&*written[0].file).unwrap(), Rng::with_seed(1), 0);
+        for _ in 0..300 {
+            let mut damaged = sound.clone();
+            damaged[random.usize(..sound.len())] ^= 1 << random.u8(..8);
+            std::fs::write(&*written[0].file, damaged).unwrap();
+            let input = shared.input(&written, 0, KeyInterval::default(), false);
+            errors += usize::from(input.and_then(count_records).is_err());
+        }
+        assert!(errors > 0);
+    }
+}
+
+fn count_records(input: SortedInput) -> Result<usize> {
+    let mut count = 0;
+    for segment in input.segments {
+        let mut cursor = Cursor::new(segment, 4096);
+        while cursor.advance()? {
+            count += 1;
+        }
+    }
+    Ok(count)
 }

@@ -71,8 +71,17 @@ public class SecureHdfs {
 
   static void obey(MiniDFSCluster hdfs, Path state) throws Exception {
     int last = 0; // The one that is active, or was so last.
+    MiniDFSCluster.DataNodeProperties dataNode = null;
     while (true) {
       Thread.sleep(50);
+      if (Files.exists(state.resolve("stop-data-node"))) {
+        dataNode = hdfs.stopDataNode(0);
+        Files.delete(state.resolve("stop-data-node"));
+      }
+      if (Files.exists(state.resolve("start-data-node"))) {
+        hdfs.restartDataNode(dataNode, true);
+        Files.delete(state.resolve("start-data-node"));
+      }
       if (Files.exists(state.resolve("stop-active"))) {
         hdfs.shutdownNameNode(last);
         Files.delete(state.resolve("stop-active"));

@@ -123,10 +123,10 @@ impl Staging {
         }
     }
 
-    /// From now on, a draft on HDFS is removed only by a commit that succeeds.
-    pub fn keep_draft(&self) -> Result<()> {
+    /// While it `is_kept`, a draft on HDFS is removed only by a commit that succeeds.
+    pub fn keep_draft(&self, is_kept: bool) -> Result<()> {
         let Target::Remote(upload) = &self.target else { return Ok(()) };
-        upload.keep().context(|| self.action())
+        upload.keep(is_kept).context(|| self.action())
     }
 
     fn action(&self) -> String {

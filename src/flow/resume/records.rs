@@ -18,7 +18,7 @@ use crate::flow::schedule::EarlierRun;
 use crate::job::PartNames;
 use crate::messages::error::{Context, Error, Result};
 use crate::resume::{Blob, HashKey, user_folder};
-use crate::storage::remote::SUCCESS;
+use crate::storage::remote::{COMMITTING, SUCCESS};
 use crate::storage::{Listed, Location, Stores, if_present, private_folder};
 
 const FORMAT_VERSION: u32 = 2;
@@ -62,7 +62,8 @@ impl OutputRecord {
     /// The first of `found` that the job did not write as it now is.
     pub fn stranger<'a>(&self, found: &'a OutputListing, names: &PartNames) -> Option<&'a str> {
         let is_own = |name: &String, stamp| {
-            self.files.get(name) == Some(stamp) || self.was_committing && is_usual(name.as_ref(), names)
+            let is_of_commit = name == COMMITTING || is_usual(name.as_ref(), names);
+            self.files.get(name) == Some(stamp) || self.was_committing && is_of_commit
         };
         found.iter().find(|(name, stamp)| !is_own(name, stamp)).map(|(name, _)| name.as_str())
     }

@@ -11,6 +11,7 @@ use super::folders::literal;
 use super::names::FETCHED;
 use crate::engine::blocking;
 use crate::engine::commit::{OrderedStdout, SentFile, Staging};
+use crate::format::output::OutputFormat;
 use crate::job::Settings;
 use crate::messages::counters::Counters;
 use crate::messages::error::{Context, Error, Result};
@@ -30,9 +31,12 @@ pub struct Delivery {
 }
 
 impl Delivery {
+    pub fn has_output(&self) -> bool {
+        self.settings.output_format != OutputFormat::Null
+    }
+
     /// Renames the files in `folder`, which lies in the output's draft.
     pub fn rename(&self, folder: &str) -> Result<()> {
-        self.staging.keep_draft()?;
         let folder = self.settings.paths.locate(folder.as_bytes())?;
         let files = self.stores.walk(&folder, &|_| true).context(|| format!("cannot list {folder}"))?;
         for file in files {

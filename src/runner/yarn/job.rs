@@ -56,22 +56,19 @@ impl Yarn {
         let stdout = settings.output.is_none().then(|| OrderedStdout::new(cancel.clone(), events.clone()));
         let delivery = Arc::new(Delivery { settings, stores, staging, stdout: stdout.transpose()? });
         let client = Client { hadoop, arguments, local: local.path(), folders, events: &events };
-        let counters = match client.run(plan.inputs.files.iter().map(|file| file.length).sum(), &cancel).await
-        {
+        let ran = client.run(plan.inputs.files.iter().map(|file| file.length).sum(), &cancel).await;
+        let counters = match ran {
             Ok(counters) => counters,
-            failed => {
-                return blocking(move || {
-                    drop(delivery);
-                    failed
-                })
-                .await;
+            Err(error) => {
+                let _ = blocking(move || delivery.staging.keep_draft(false)).await;
+                return Err(error);
             }
         };
-        let has_output = delivery.settings.output_format != OutputFormat::Null;
+        let has_output = delivery.has_output();
         let delivered = deliver(delivery, &client, &counters, &cancel).await;
-        // What Hadoop has made may have taken hours, so it goes only once it is safe elsewhere.
         // In Hadoop's local mode, its folder is in the temporary one.
         let can_stay = client.folders.is_in_draft || !local.path().join(&client.folders.own).exists();
+        // What Hadoop has made may have taken hours, so it goes only once it is safe elsewhere.
         let is_kept = has_output && can_stay && !matches!(delivered, Ok(()) | Err(Error::OutputClosed));
         if !is_kept || client.folders.is_in_draft {
             client.clear_up(true).await;
@@ -98,7 +95,7 @@ async fn deliver(
     counters: &Counters,
     cancel: &CancellationToken,
 ) -> Result<()> {
-    let has_output = delivery.settings.output_format != OutputFormat::Null;
+    let has_output = delivery.has_output();
     let mut fetched = Ok(());
     if has_output && !client.folders.is_in_draft {
         fetched = cancel
@@ -134,5 +131,9 @@ fn prepare(
     let folders = Folders::new(settings, &resources.events.label.id);
     let arguments = Arguments::new(settings, Some(plan), &folders);
     write_private(&local.path().join(PRIVATE_CONF), arguments.private_conf())?;
+    if folders.is_in_draft && settings.output_format != OutputFormat::Null {
+        // Hadoop goes on, and may finish, even if this process is killed.
+        started.staging.keep_draft(true)?;
+    }
     Ok((started, local, folders, arguments))
 }

@@ -136,8 +136,8 @@ impl Upload for CheckedUpload {
         self.take(name, || self.upload.add(name, file))
     }
 
-    fn keep(&self) -> io::Result<()> {
-        self.upload.keep().map_err(|error| at(&self.url, error))
+    fn keep(&self, is_kept: bool) -> io::Result<()> {
+        self.upload.keep(is_kept).map_err(|error| at(&self.url, error))
     }
 
     fn commit(self: Box<Self>, marker: bool) -> io::Result<()> {

@@ -78,8 +78,8 @@ pub trait Upload: Send + Sync {
     /// Sends a local file, and accepts it.
     fn add(&self, name: &str, file: &Path) -> io::Result<()>;
 
-    /// From now on, the draft's folder is removed only by a commit that succeeds.
-    fn keep(&self) -> io::Result<()> {
+    /// While it `is_kept`, the draft's folder is removed only by a commit that succeeds, even if this process dies.
+    fn keep(&self, _is_kept: bool) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

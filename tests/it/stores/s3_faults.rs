@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::place::{Kind, Place, noise, variable};
 use super::proxy::{Fate, Request, proxy};
+use crate::clusters::{start, wait_until};
 use crate::support::Sandbox;
 
 const OLD: [(&str, &[u8]); 3] =
@@ -174,6 +175,25 @@ fn an_overwrite_that_stops_half_way_is_refused_as_input_and_finished_later() {
     place.store.remove(&format!("{}-2", place.out)).unwrap();
     sandbox.sh(&format!("rm mapped; {line}")).fails(&["finished publishing", "already exists"]);
     assert!(!sandbox.path("mapped").exists());
+    assert_published(&place);
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn resume_goes_on_after_a_kill_in_mid_commit() {
+    let (place, sandbox, line) = job();
+    place.publish(&OLD);
+    let (through, has_struck) = once(completes_a_part, || Fate::Hang);
+    sandbox.script("map", "echo engine $PPID >&2; cat");
+    let mut killed = start(&sandbox, &format!("{line} -resume {through} -overwrite 2> ../log"));
+    wait_until("the commit is under way", || has_struck.load(SeqCst));
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    wait_until("the engine has gone", || {
+        sandbox.sh("kill -0 $(sed -n 's/^engine //p' ../log)").code != Some(0)
+    });
+    let again = sandbox.sh(&format!("{line} -resume {through}")).succeeds().says(&["finished publishing"]);
+    assert!(!again.stderr.contains("engine "), "{}", again.stderr);
     assert_published(&place);
 }
 

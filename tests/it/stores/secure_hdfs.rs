@@ -50,7 +50,14 @@ fn a_missing_right_is_found_before_the_work() {
 
 #[test]
 #[ignore = "needs tests/services"]
-fn a_job_outlasts_a_failover() {
+fn a_job_outlasts_a_failover_and_a_data_nodes_restart() {
+    // With a reducer, the next thing that the job does is to read. With none, it is to write.
+    outlasts("stop-active", "fail-over", "NONE");
+    outlasts("stop-data-node", "start-data-node", "NONE");
+    outlasts("stop-data-node", "start-data-node", "cat");
+}
+
+fn outlasts(fault: &str, cure: &str, reducer: &str) {
     let (sandbox, folder, streamrun) = (Sandbox::new(), new_folder(), streamrun("ticket"));
     sandbox.script("pause", "cat; touch paused; until [ -e go ]; do sleep 0.1; done");
     let input = format!("hdfs://{folder}/in");
@@ -58,15 +65,16 @@ fn a_job_outlasts_a_failover() {
         .sh(&format!("seq 4 | {streamrun} -mapper cat -reducer cat -numReduceTasks 2 -output {input}"))
         .succeeds();
     let flags =
-        format!("-input {input} -workers 1 -mapper ./pause -reducer NONE -output hdfs://{folder}/out");
+        format!("-input {input} -workers 1 -mapper ./pause -reducer {reducer} -output hdfs://{folder}/out");
     let mut job = start(&sandbox, &format!("{streamrun} {flags} 2> log"));
     wait_until("the first mapper runs", || sandbox.path("paused").exists());
-    order("stop-active");
+    order(fault);
     sandbox.write("go", "");
     wait_until("it waits or ends", || {
         sandbox.read("log").contains("trying again") || job.try_wait().unwrap().is_some()
     });
-    order("fail-over");
-    assert!(job.wait().unwrap().success(), "{}", sandbox.read("log"));
+    order(cure);
+    let (status, log) = (job.wait().unwrap(), sandbox.read("log"));
+    assert!(status.success() && log.contains("trying again"), "{fault}, {reducer}: {log}");
     sandbox.sh(&format!("{streamrun} -input hdfs://{folder}/out -mapper cat")).prints("1\t\n2\t\n3\t\n4\t\n");
 }

@@ -152,9 +152,12 @@ impl Upload for HdfsUpload {
         self.accept(block_on(send(&self.client, &self.draft, name, file))?)
     }
 
-    fn keep(&self) -> io::Result<()> {
-        self.is_kept.store(true, Relaxed);
-        block_on(self.client.write(&self.path(KEEP), None)).map(drop)
+    fn keep(&self, is_kept: bool) -> io::Result<()> {
+        if is_kept {
+            block_on(self.client.write(&self.path(KEEP), None))?;
+        }
+        self.is_kept.store(is_kept, Relaxed);
+        Ok(())
     }
 
     fn commit(self: Box<Self>, marker: bool) -> io::Result<()> {

@@ -20,7 +20,7 @@ use crate::messages::events::{Event, JobLabel};
 use crate::messages::show::quoted;
 use crate::runner::Engine;
 use crate::storage::create_private;
-use crate::storage::{Location, OwnedDir, Stdin, remove_all};
+use crate::storage::{Location, OwnedDir, Stdin, if_present, remove_all};
 
 const OUTPUTS: &str = "outputs";
 
@@ -131,7 +131,19 @@ impl Candidate {
         Ok(())
     }
 
-    /// The one run that the engine's observer sees. Returns the number of records in the results.
+    /// Undoes the runs so far, and their samples.
+    pub(super) fn start_over(&mut self) -> Result<()> {
+        self.samples.clear();
+        for step in &mut self.steps {
+            step.job = step.job.varied(|resolved| resolved.variation.sample.clear())?.into();
+            for output in step.expected.iter().chain([&step.output]) {
+                if_present(remove_all(&output.folder))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The run that the engine's observer sees. Returns the number of records in the results.
     pub(super) async fn run_as_given(&mut self, engine: &Engine, sample_size: u64) -> Result<u64> {
         let mut records = 0;
         for index in 0..self.steps.len() {

@@ -5,7 +5,8 @@
 
 use std::io;
 
-use crate::engine::plan::{ALL_RECORDS, Piece, Plan, Reading, Splits};
+use crate::engine::plan::{Piece, Plan, Reading, Splits};
+use crate::format::input::InputFormat;
 use crate::format::lines::Lines;
 use crate::format::record::RecordSink;
 use crate::job::Stretch;
@@ -22,34 +23,39 @@ pub struct Sample {
     pub account: String,
 }
 
-/// About `size` bytes of the job's input. None if that is no larger. Files that are `exempt` are read whole.
+/// About `size` bytes of the job's input. None if nothing would be left out. Files that are `exempt` are read whole.
 pub fn take(plan: &Plan, size: u64, exempt: &dyn Fn(&Location) -> bool) -> Result<Option<Sample>> {
     let Splits::Known(splits) = &plan.splits else { return Ok(None) };
     let pieces = splits.iter().flat_map(|split| &split.pieces);
-    let pieces: Vec<_> =
-        pieces.filter_map(|piece| Some((piece.file.name().filter(|name| !exempt(name))?, piece))).collect();
-    let (whole, count) = (pieces.iter().map(|(_, piece)| piece.length()).sum::<u64>(), pieces.len() as u64);
+    let pieces: Vec<_> = pieces.filter(|piece| piece.file.name().is_some_and(|name| !exempt(name))).collect();
+    let (whole, count) = (pieces.iter().map(|piece| piece.length()).sum::<u64>(), pieces.len() as u64);
     if whole <= size {
         return Ok(None);
     }
     let wanted = (size / (whole / count).max(1)).clamp(FEWEST_SPLITS, MOST_SPLITS).min(count);
-    let mut chosen = (0..wanted).map(|turn| turn * (count - 1) / (wanted - 1).max(1)).peekable();
-    let (mut files, mut bytes, mut taken) = (Vec::<(Location, Vec<Stretch>)>::new(), 0, 0);
-    for (index, (name, piece)) in pieces.iter().enumerate() {
+    let mut spread = (0..wanted).map(|turn| turn * (count - 1) / (wanted - 1).max(1)).peekable();
+    let (mut files, mut bytes, mut taken) = (Vec::new(), 0, 0);
+    let (mut numbers, mut last_folder) = (0.., None);
+    for file in pieces.chunk_by(|one, next| one.runs_into(next)) {
+        let Some(name) = file[0].file.name() else { continue };
+        let mut chosen = file.to_vec();
+        chosen.retain(|_| spread.next_if_eq(&numbers.next().unwrap_or(0)).is_some());
         // A join's small table is often the one file of its folder.
-        let is_new_folder = files.last().is_none_or(|(last, _)| last.path().parent() != name.path().parent());
-        if files.last().is_none_or(|(last, _)| last != *name) {
-            files.push(((*name).clone(), Vec::new()));
+        let is_new_folder = last_folder.replace(name.path().parent()) != Some(name.path().parent());
+        if chosen.is_empty() && is_new_folder && taken < MOST_SPLITS as usize {
+            chosen.push(file[0]);
         }
-        if chosen.next_if_eq(&(index as u64)).is_none() && !(is_new_folder && taken < MOST_SPLITS) {
-            continue;
-        }
-        let stretch = start_of(&plan.reading, piece, size.div_ceil(wanted))?;
-        if let Some((_, stretches)) = files.last_mut()
-            && (stretch.records < ALL_RECORDS.end || bytes < size)
-        {
-            (bytes, taken) = (bytes + stretch.bytes, taken + 1);
-            stretches.push(stretch);
+        let length: u64 = file.iter().map(|piece| piece.length()).sum();
+        match starts_of(&plan.reading, file, &chosen, size.div_ceil(wanted))? {
+            Some(stretches) => {
+                bytes += stretches.iter().map(|stretch| stretch.bytes).sum::<u64>();
+                taken += stretches.len();
+                files.push((name.clone(), stretches));
+            }
+            None if bytes < size || length < size / 4 => {
+                (bytes, taken) = (bytes + length, taken + file.len())
+            }
+            None => files.push((name.clone(), Vec::new())),
         }
     }
     files.sort_unstable_by(|one, other| one.0.cmp(&other.0));
@@ -60,21 +66,43 @@ pub fn take(plan: &Plan, size: u64, exempt: &dyn Fn(&Location) -> bool) -> Resul
         megabytes(whole),
         megabytes(bytes)
     );
-    Ok(Some(Sample { files, account }))
+    Ok((!files.is_empty()).then_some(Sample { files, account }))
 }
 
-fn start_of(reading: &Reading, piece: &Piece, bytes: u64) -> Result<Stretch> {
-    let (source, range) = (reading.about(&piece.file, || reading.open(&piece.file))?, piece.range.clone());
-    if reading.must_stay_whole(piece, &*source)? {
-        return Ok(Stretch { range, records: ALL_RECORDS.end, bytes: piece.length(), may_be_split: false });
+/// About `bytes` from each of the `chosen` pieces of a `file`. None if its mappers must get whole splits.
+fn starts_of(
+    reading: &Reading,
+    file: &[&Piece],
+    chosen: &[&Piece],
+    bytes: u64,
+) -> Result<Option<Vec<Stretch>>> {
+    let Some(first) = chosen.first() else { return Ok(Some(Vec::new())) };
+    if matches!(reading.settings.reader.format, InputFormat::NLine(_)) {
+        return Ok(None);
     }
-    let mut measure = Measure { records: 0, bytes: 0, wanted: bytes };
-    let ended = reading.read(piece, &*source, &mut measure);
-    if measure.bytes < measure.wanted {
-        ended?;
+    let source = reading.about(&first.file, || reading.open(&first.file))?;
+    let length = file.iter().map(|piece| piece.length()).sum();
+    let in_smaller_splits = reading.named(&first.file, &*source, |named| {
+        reading.reader(first.is_verbatim).splits(named, length, (length / (2 * file.len() as u64)).max(1))
+    })?;
+    let mut stretches = Vec::new();
+    for piece in chosen {
+        if reading.must_stay_whole(piece, &*source)? {
+            return Ok(None);
+        }
+        let mut measure = Measure { records: 0, bytes: 0, wanted: bytes };
+        let ended = reading.read(piece, &*source, &mut measure);
+        if measure.bytes < measure.wanted {
+            ended?;
+        }
+        stretches.push(Stretch {
+            range: piece.range.clone(),
+            records: measure.records,
+            bytes: measure.bytes,
+            may_be_split: in_smaller_splits.len() > 1,
+        });
     }
-    let may_be_split = range.start > 0 || reading.cuttable_from(piece, &*source)?.is_some();
-    Ok(Stretch { range, records: measure.records, bytes: measure.bytes, may_be_split })
+    Ok(Some(stretches))
 }
 
 /// Counts records until they hold the `wanted` bytes, and then stops the reader with an error.

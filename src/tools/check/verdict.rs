@@ -10,6 +10,7 @@ use crate::engine::plan::Plan;
 use crate::engine::plan::Splits;
 use crate::job::Settings;
 use crate::messages::error::{Error, Result};
+use crate::messages::events::{Event, JobLabel};
 use crate::runner::Engine;
 
 /// A difference must come this many times more, and the job as given must stay the same as often.
@@ -19,7 +20,15 @@ impl Candidate {
     /// Returns what was tried. The error says how the job fails as it is given, or which assumption it breaks.
     /// With `fixed_reducers`, their number is not varied.
     pub async fn check(&mut self, engine: &Engine, fixed_reducers: bool, sample_size: u64) -> Result<String> {
-        let records = self.run_as_given(engine, sample_size).await?;
+        let mut first_run = self.run_as_given(engine, sample_size).await;
+        // A join may find no partners in a sample.
+        if !self.samples.is_empty() && !matches!(first_run, Ok(1..)) && !engine.cancel.is_cancelled() {
+            let text = "the job fails or gives nothing on a sample, so all of the input is taken";
+            engine.observer.event(&JobLabel::default(), &Event::Warning(text.into()));
+            self.start_over()?;
+            first_run = self.run_as_given(engine, u64::MAX).await;
+        }
+        let records = first_run?;
         let samples: String = self.samples.iter().map(|account| format!("\n{account}")).collect();
         let (mut tried, mut runs, mut advice) = (BTreeSet::new(), 1, Vec::new());
         // Last first, since varying a job also varies the files that later ones read.

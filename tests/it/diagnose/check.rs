@@ -159,3 +159,28 @@ fn a_sample_has_some_of_each_folder_and_a_flow_samples_only_its_own_input() {
     assert!(said.starts_with("ok: the same 2 records"), "{said}");
     assert_eq!(said.matches("took a sample").count(), 1, "{said}");
 }
+
+#[test]
+fn a_sample_is_split_only_where_the_job_could_be() {
+    let sandbox = sandbox(&"a\n".repeat(400));
+    sandbox.write("plain.csv", "n,note\n".to_owned() + &"1,x\n".repeat(400));
+    sandbox.write("quoted.csv", "n,note\n".to_owned() + &"1,\"x\ny\"\n".repeat(400));
+    let check = |flags: &str| sandbox.sh(&format!("streamrun check -sample 300 -reducer NONE {flags}"));
+    blames(check("-input plain.csv -inputformat csv -mapper 'sed 1d'"), "split");
+    blames(check("-input quoted.csv -mapper 'sed 1d'"), "split");
+    let by_lines = "-inputformat NLineInputFormat -D mapreduce.input.lineinputformat.linespermap=200";
+    check(&format!("-input in {by_lines} -mapper 'paste - - - -'")).succeeds();
+}
+
+#[test]
+fn a_job_that_needs_more_than_a_sample_gets_everything() {
+    let sandbox = sandbox(&("a\n".repeat(400) + "last\n"));
+    for reducer in ["'grep last'", "'sed -n /last/p'"] {
+        let ran = sandbox.sh(&format!(
+            "streamrun check -sample 100 -input in -mapper NONE -reducer {reducer} -fixedReducers"
+        ));
+        assert!(
+            ran.says(&["all of the input is taken"]).succeeds().stdout.starts_with("ok: the same 1 record")
+        );
+    }
+}

@@ -7,7 +7,6 @@ use crate::engine::context::JobContext;
 use crate::engine::plan::{InputFile, Piece, Split, Watched};
 
 use super::decode;
-use crate::engine::share::Decoded;
 use crate::format::kind::Schema;
 use crate::format::record::RecordSink;
 use crate::format::source::Source;
@@ -16,7 +15,6 @@ use crate::stage::{Holder, StageEnv};
 
 /// So many files stay open to be checked once the stage has ended. It has surely read those before them.
 const MOST_UNCHECKED: usize = 2;
-const WORTH_A_THREAD: u64 = 1 << 20;
 
 /// What has been read for one mapper process.
 #[derive(Default)]
@@ -67,26 +65,9 @@ pub fn whole_piece(
     tally: &mut ReadTally,
 ) -> Result<()> {
     let source = tally.open(job, &piece.file)?;
-    if gains_from_a_thread(job, piece, &*source)? {
-        let (decoded, mut next) = (Decoded::start(&job.reading, &job.budget, piece)?, piece.records.start);
-        while let Some(taken) = decoded.read(next..piece.records.end, u64::MAX, env, sink)? {
-            env.progress(taken.stored)?;
-            next += taken.records;
-            tally.records += taken.records;
-        }
-    } else {
-        tally.records += read(job, piece, &*source, &|bytes| env.progress(bytes), env, sink)?;
-    }
+    tally.records += read(job, piece, &*source, &|bytes| env.progress(bytes), env, sink)?;
     tally.stored_bytes += piece.length();
     Ok(())
-}
-
-/// Whether a core is free to unpack `piece` while this thread passes its records on.
-fn gains_from_a_thread(job: &JobContext, piece: &Piece, source: &dyn Source) -> Result<bool> {
-    Ok(piece.length() >= WORTH_A_THREAD
-        && job.budget.idle_workers() > 0
-        && job.settings.decoder.is_none()
-        && !job.reading.reads_small_ranges(piece, source)?)
 }
 
 /// Passes on the records of one piece, and returns how many there were.

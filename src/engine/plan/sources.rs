@@ -10,6 +10,9 @@ use crate::format::source::Source;
 use crate::messages::error::Result;
 use crate::sys::sync::lock;
 
+/// The memory that a thread needs to unpack with.
+const FOR_A_THREAD: usize = 8 << 20;
+
 /// Tells of the stored bytes that are read, and of the long records that are about to be held.
 pub struct Watched<'a> {
     pub source: &'a dyn Source,
@@ -33,7 +36,8 @@ impl Source for Watched<'_> {
     }
 
     fn spare_threads(&self) -> usize {
-        self.budget.idle_workers()
+        // Each lends its share of the memory too.
+        self.budget.idle_workers() * self.budget.share().min(FOR_A_THREAD) / FOR_A_THREAD
     }
 
     fn make_room(&self, bytes: usize) -> io::Result<()> {

@@ -9,6 +9,7 @@ mod names;
 mod packer;
 #[cfg(test)]
 pub(super) mod tests;
+mod unpacker;
 mod workers;
 mod writer;
 
@@ -19,6 +20,7 @@ use self::decoder::Decoder;
 pub use self::names::Codec;
 use self::names::READ_SIZE;
 pub use self::packer::Packer;
+pub(super) use self::unpacker::Unpacker;
 pub use self::writer::Compressor;
 use self::writer::PieceWriter;
 

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use fastrand::Rng;
 
 use super::writer::piece_size;
-use super::{Bzip2Blocks, Codec};
+use super::{Bzip2Blocks, Codec, Unpacker};
 use crate::format::source::Source;
 
 /// Gives at most a random number of bytes, up to `most`, to each read.
@@ -308,4 +308,29 @@ fn bzip2_gives_the_same_on_any_number_of_threads() {
     let late = stored.len() - 30_000;
     stored[late] ^= 4;
     assert_eq!(unpacked(&stored, 5).unwrap_err().to_string(), unpacked(&stored, 0).unwrap_err().to_string());
+}
+
+#[test]
+fn a_decoder_that_moves_to_a_thread_gives_the_same_bytes_and_errors() {
+    let plain: Vec<u8> = (0..400_000).flat_map(|number| format!("{number:09}\n").into_bytes()).collect();
+    for codec in [Codec::Gzip, Codec::Zstd, Codec::Lz4] {
+        let stored = packed(codec, &plain);
+        let unpacked = |stored: &[u8], spare| {
+            let mut found = Vec::new();
+            Unpacker::new(codec, Box::new(stored), &Lender(spare))?.read_to_end(&mut found).map(|_| found)
+        };
+        assert!(unpacked(&stored, 1).unwrap() == plain, "{codec:?}");
+        let [alone, helped] =
+            [0, 1].map(|spare| unpacked(&stored[..stored.len() - 9], spare).unwrap_err().to_string());
+        assert_eq!(alone, helped);
+    }
+}
+
+#[test]
+fn bzip2_blocks_that_unpack_to_very_much_are_finished_in_their_turn() {
+    let plain = [vec![b'a'; 3 << 20], vec![b'b'; 3 << 20]].concat();
+    let stored = [small_block_bzip2(&plain), small_block_bzip2(&plain)].concat().repeat(2);
+    let mut found = Vec::new();
+    Bzip2Blocks::new(Box::new(&stored[..]), 0..u64::MAX, &Lender(3)).read_to_end(&mut found).unwrap();
+    assert!(found == plain.repeat(4));
 }

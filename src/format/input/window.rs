@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::format::codec::{Bzip2Blocks, Codec};
+use crate::format::codec::{Bzip2Blocks, Codec, Unpacker};
 use crate::format::marks;
 use crate::format::record::{self, malformed};
 use crate::format::source::Source;
@@ -84,7 +84,7 @@ impl<'a> Window<'a> {
         let stored = self.take_stream();
         self.stream = match codec {
             Codec::Bzip2 => Stream::Bzip2(Box::new(Bzip2Blocks::new(stored, range, self.source))),
-            codec => Stream::Plain(codec.reader(stored)?),
+            codec => Stream::Plain(Box::new(Unpacker::new(codec, stored, self.source)?)),
         };
         self.codec = Some(codec);
         Ok(())

@@ -11,8 +11,10 @@ use std::thread::{self, JoinHandle};
 use super::bits::{BLOCK_MARK, Bits, MARK_BITS, MAX_BLOCK_BITS};
 use crate::format::codec::names::READ_SIZE;
 
-/// Each holds about 5 MB.
+/// Each decoder holds about 4 MB, and what it has unpacked.
 const MOST_AHEAD: usize = 16;
+/// A block of long runs unpacks to as much as 45 MB. What lies beyond this waits for its turn.
+const MOST_UNPACKED: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Ahead {
@@ -65,7 +67,12 @@ impl Ahead {
             Attempt::Running(thread) => thread.join().unwrap_or(None),
         };
         let Some(mut decoder) = decoded else { return Ok(None) };
+        if feed(&mut decoder.state, &[], &mut decoder.plain, usize::MAX).is_err() {
+            return Ok(None);
+        }
         std::mem::swap(plain, &mut decoder.plain);
+        decoder.plain.clear();
+        decoder.plain.shrink_to(2 * MOST_UNPACKED);
         self.idle.push(decoder);
         Ok(Some(range.end))
     }
@@ -92,18 +99,18 @@ impl BlockDecoder {
     }
 
     fn decode(mut self) -> Option<Self> {
-        self.plain.clear();
-        feed(&mut self.state, &self.stored, &mut self.plain).ok()?;
+        feed(&mut self.state, &self.stored, &mut self.plain, MOST_UNPACKED).ok()?;
         self.stored.clear();
         (!self.plain.is_empty()).then_some(self)
     }
 }
 
-/// Gives the decoder all of `stored`, and appends all that comes out.
+/// Gives the decoder all of `stored`, and appends what comes out. It may stop once there is `enough`.
 pub fn feed(
     decoder: &mut bzip2::Decompress,
     mut stored: &[u8],
     plain: &mut Vec<u8>,
+    enough: usize,
 ) -> Result<(), bzip2::Error> {
     loop {
         plain.reserve(READ_SIZE);
@@ -112,7 +119,7 @@ pub fn feed(
             return Err(bzip2::Error::Data);
         }
         stored = &stored[(decoder.total_in() - before) as usize..];
-        if plain.len() < plain.capacity() {
+        if plain.len() < plain.capacity() || (plain.len() >= enough && stored.is_empty()) {
             return Ok(());
         }
     }

@@ -129,7 +129,7 @@ impl<'a> Bzip2Blocks<'a> {
         // The decoder gives nothing until it has a whole block, which tells a true mark from a false one.
         while let Some(mark) = self.bits.find_mark(from..start + MAX_BLOCK_BITS)? {
             fed = self.bits.copy_aligned(fed..mark, &mut aligned);
-            if feed(&mut decoder, &aligned, self.block.get_mut()).is_err() {
+            if feed(&mut decoder, &aligned, self.block.get_mut(), usize::MAX).is_err() {
                 return damaged("the block is invalid, or its checksum is wrong");
             }
             if !self.block.get_ref().is_empty() {

@@ -72,10 +72,11 @@ pub fn scratch_name(job: &str) -> String {
     if job.len() <= 64 && job.bytes().all(is_plain) {
         format!("job-{job}")
     } else {
-        format!("job.{}", short_hash(job.as_bytes()))
+        format!("job.{}", hashed_name(job.as_bytes()))
     }
 }
 
-pub fn short_hash(bytes: &[u8]) -> String {
+/// Stored records are found by it, so it must not change.
+pub fn hashed_name(bytes: &[u8]) -> String {
     format!("{:.24}", blake3::hash(bytes).to_hex().as_str())
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use nix::unistd::geteuid;
 
-use super::outputs::short_hash;
+use super::outputs::hashed_name;
 use crate::messages::error::{Context, Result};
 use crate::storage::private_folder;
 
@@ -30,7 +30,7 @@ pub fn scratch_path(flow: &Path, outputs: &BTreeSet<PathBuf>, shared: Option<&Pa
         .chain(outputs.iter().map(PathBuf::as_path))
         .map(|path| path.as_os_str().as_bytes())
         .collect();
-    let name = prefix() + &short_hash(&paths.join(&0));
+    let name = prefix() + &hashed_name(&paths.join(&0));
     shared.map_or_else(|| std::env::temp_dir().join(&name), |shared| shared.join(format!("_{name}")))
 }
 

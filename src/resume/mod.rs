@@ -20,7 +20,7 @@ pub use digests::{ReadingBudget, of_stamp};
 pub use folder_rule::{SealedSurroundings, Surroundings};
 pub use key::{HashKey, short_hash};
 pub use named::{COUNTING_IF_NAMED, TASK_NUMBER, named_in};
-pub use options::{ResumeOptions, user_folder};
+pub use options::ResumeOptions;
 pub use project::{Project, is_in_same_folder, present_inputs};
 pub use reuse::{Place, Reuse, Workshop};
 pub use store::{Blob, Store, StoreWriter, unpack};

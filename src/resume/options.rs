@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::job::parse_size;
+use crate::storage::user_folder;
 
 /// How it is found out which files the stages use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -36,12 +37,6 @@ pub struct ResumeOptions {
     /// A variable that may change without a rerun; NAME* stands for all that start so
     #[arg(long = "resumeIgnore", hide_short_help = true, value_name = "NAME", id = "resume_ignore")]
     pub ignored_variables: Vec<String>,
-}
-
-/// `variable` names one of the XDG base folders, which is `in_home` by default.
-pub fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
-    let named = std::env::var_os(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
-    Some(named.or_else(|| Some(std::env::home_dir()?.join(in_home)))?.join("streamrun"))
 }
 
 impl ResumeOptions {

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::env::StageEnv;
+use crate::storage::has_entries;
 use crate::sys;
 
 /// For children that have no side file open, and may be about to.
@@ -25,9 +26,7 @@ pub struct SideFileWatch {
 }
 
 pub fn has_side_files(env: &StageEnv<'_>) -> bool {
-    env.side_folder
-        .as_deref()
-        .is_some_and(|folder| folder.read_dir().is_ok_and(|mut names| names.next().is_some()))
+    env.side_folder.as_deref().is_some_and(|folder| has_entries(folder).unwrap_or(false))
 }
 
 impl SideFileWatch {

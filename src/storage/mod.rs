@@ -18,8 +18,8 @@ pub use location::{CanonicalLocation, LONGEST_PATH, Location, Paths, real_path};
 pub use raw_path::RawPath;
 pub use scratch::{
     Claim, OwnedDir, anonymous_file, create_private, is_scratch, is_staging, private_folder, sweep,
-    write_private,
+    user_folder, write_private,
 };
 pub use stdin::Stdin;
 pub use stores::{Listed, Stamp, Stores};
-pub use tree::{if_present, remove_all, sync, sync_tree, walk};
+pub use tree::{has_entries, if_present, remove_all, sync, sync_tree, walk};

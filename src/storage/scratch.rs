@@ -216,6 +216,13 @@ fn unique_name() -> String {
     format!("{}@{}-{:08x}", host(), std::process::id(), fastrand::u32(..))
 }
 
+/// streamrun's place in the XDG base folder that `variable` names, and which is `in_home` by default.
+pub fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let named = std::env::var_os(variable).map(PathBuf::from);
+    let by_default = std::env::home_dir().map(|home| home.join(in_home));
+    Some(named.into_iter().chain(by_default).find(|folder| folder.is_absolute())?.join("streamrun"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

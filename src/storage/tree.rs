@@ -55,3 +55,8 @@ pub fn sync(path: &Path) -> io::Result<()> {
         synced => synced,
     }
 }
+
+/// False for a folder that does not exist.
+pub fn has_entries(folder: &Path) -> io::Result<bool> {
+    Ok(if_present(folder.read_dir())?.is_some_and(|mut names| names.next().is_some()))
+}

@@ -16,6 +16,7 @@ use crate::messages::error::{Error, Result};
 use crate::messages::events::Event;
 use crate::resume::StoreWriter;
 use crate::stage::{AttemptStats, StageEnv};
+use crate::storage::has_entries;
 use crate::sys::sync::lock;
 
 const OBSERVED: &str =
@@ -76,7 +77,7 @@ pub fn run_or_replay(
     let finish = |stored: StoreWriter<'_>| {
         Ok(KeptRange {
             records: stored.finish()?,
-            side_files: task.has_side_files()?.then(|| store.pack(&task.side_folder)).transpose()?,
+            side_files: has_entries(&task.side_folder)?.then(|| store.pack(&task.side_folder)).transpose()?,
             counters,
         })
     };

@@ -20,6 +20,7 @@ use crate::messages::error::{Context, Result};
 use crate::messages::events::{Attempt, Event, Phase};
 use crate::resume::Seen;
 use crate::stage::{AttemptStats, Holder, Observation, StageEnv};
+use crate::storage::has_entries;
 use crate::storage::{create_private, if_present, remove_all};
 use crate::sys::sync::lock;
 
@@ -204,14 +205,10 @@ impl<'a> Task<'a> {
         self.make_side_folder(&folder).map(|()| folder)
     }
 
-    pub fn has_side_files(&self) -> std::io::Result<bool> {
-        Ok(if_present(self.side_folder.read_dir())?.is_some_and(|mut names| names.next().is_some()))
-    }
-
     /// Leaves the side folder empty, so that the next split's mapper cannot replace a file of this one's.
     pub fn set_side_files_aside(&self) -> Result<()> {
         let action = || format!("cannot move {}", self.side_folder.display());
-        if self.has_side_files().context(action)? {
+        if has_entries(&self.side_folder).context(action)? {
             fs::rename(&self.side_folder, self.next_side_folder()).context(action)?;
             self.begin()?;
         }

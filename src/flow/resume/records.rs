@@ -12,13 +12,14 @@ use serde::{Deserialize, Serialize};
 use super::fingerprint::Fingerprint;
 
 use crate::flow::bound::Flow;
-use crate::flow::outputs::short_hash;
+use crate::flow::outputs::hashed_name;
 use crate::flow::rounds::RoundsDone;
 use crate::flow::schedule::EarlierRun;
 use crate::job::PartNames;
 use crate::messages::error::{Context, Error, Result};
-use crate::resume::{Blob, HashKey, user_folder};
+use crate::resume::{Blob, HashKey};
 use crate::storage::remote::{COMMITTING, SUCCESS};
+use crate::storage::user_folder;
 use crate::storage::{Listed, Location, Stores, if_present, private_folder};
 
 const FORMAT_VERSION: u32 = 2;
@@ -101,7 +102,7 @@ impl RecordFolder {
     /// They are in the user's state folder. With none to write to, they last only as long as the scratch space.
     pub fn of(flow: &Flow) -> Self {
         let dir = state_folder().map(|state| match flow.file() {
-            Some(file) => state.join("flows").join(short_hash(file.as_os_str().as_bytes())),
+            Some(file) => state.join("flows").join(hashed_name(file.as_os_str().as_bytes())),
             None => state.join("jobs"),
         });
         let can_write = |dir: &PathBuf| {
@@ -127,7 +128,7 @@ impl RecordFolder {
 
     fn path(&self, output: &Location) -> PathBuf {
         let real = output.join(output.canonical().path);
-        self.dir.join(short_hash(real.uri().as_bytes())).with_extension("json")
+        self.dir.join(hashed_name(real.uri().as_bytes())).with_extension("json")
     }
 
     pub fn read(&self, output: &Location) -> Result<Option<OutputRecord>> {

@@ -15,6 +15,7 @@ use super::place::FsPath;
 use super::spelling;
 use crate::job::HDFS_ROOT_VARIABLE as VARIABLE;
 use crate::storage::Address;
+use crate::storage::user_folder;
 
 pub struct Root {
     dir: Arc<(Dir, PathBuf)>,
@@ -81,9 +82,7 @@ fn configured_path() -> io::Result<PathBuf> {
         }
         return Ok(path);
     }
-    let absolute = |path: &PathBuf| path.is_absolute();
-    let data = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(absolute);
-    let data = data.or_else(|| Some(env::home_dir().filter(absolute)?.join(".local/share")));
-    data.map(|data| data.join("streamrun/hdfs"))
+    user_folder("XDG_DATA_HOME", ".local/share")
+        .map(|folder| folder.join("hdfs"))
         .ok_or_else(|| io::Error::other(format!("there is no home folder; set {VARIABLE}")))
 }

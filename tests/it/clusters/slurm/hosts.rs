@@ -55,7 +55,7 @@ fn scratch_outputs_go_where_the_nodes_can_read_them() {
     let site = Site::new();
     site.files.script("second", "[ -e ../mended ] && cat").script("first", ": > ../$(hostname).$$; cat");
     let flow = "[jobs.a]\ninput = 'in'\nmapper = './first'\n\
-                [jobs.b]\ninput = '${jobs.a.output}'\nmapper = './second'\noutput = 'out'\n";
+                [jobs.b]\ninput = '${jobs.a}'\nmapper = './second'\noutput = 'out'\n";
     site.files.write("flow.toml", flow);
     let (line, starts) =
         ("streamrun flow flow.toml -runner slurm -workDir ../far -resume", "ls ../node* | wc -l");

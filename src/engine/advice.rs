@@ -17,7 +17,7 @@ const SMALL_INPUT: u64 = 1 << 20;
 /// What the tasks of one phase have used.
 #[derive(Default)]
 pub struct Usage {
-    busy: Duration,
+    pub busy: Duration,
     longest: Duration,
     cpu: Duration,
     /// Of the phase's first stage.

@@ -99,10 +99,14 @@ impl Coordinator {
         let running = async { crew.run(&job, tasks, sender).await.inspect_err(|_| job.cancel.cancel()) };
         let (ran, collected) = tokio::join!(running, self.collect(deliveries));
         first_cause(collected, ran)?;
-        // On a cluster, the time may have been spent in its queue.
-        let (usage, workers) =
-            (std::mem::take(&mut self.usage), if crew.is_local() { crew.width() } else { 1 });
-        if let Some(text) = advice::on_workers(&job.settings, phase, &usage, workers, began.elapsed()) {
+        let usage = std::mem::take(&mut self.usage);
+        // On a cluster, the rest of the time was spent in its queue, and no flag would save it.
+        let (workers, took) = if crew.is_local() {
+            (crew.width(), began.elapsed())
+        } else {
+            (1, began.elapsed().min(usage.busy))
+        };
+        if let Some(text) = advice::on_workers(&job.settings, phase, &usage, workers, took) {
             job.events.emit(Event::Advice(text));
         }
         Ok(())

@@ -59,8 +59,9 @@ impl Cluster {
     pub fn new(slurm: Slurm, job: &JobContext, program: &Path) -> Result<Self> {
         let settings = &job.settings;
         let width = ask_for_width(&slurm, job)?.min(settings.most_workers.unwrap_or(usize::MAX));
-        let parent = slurm.shared_folder(settings.output.as_ref(), &settings.paths.dir);
-        let (owned, folder) = Folder::create(parent, &job.events.label.id, program)?;
+        let owned =
+            slurm.hidden_folder(settings.output.as_ref(), &settings.paths.dir, &job.events.label.id)?;
+        let folder = Folder::equip(owned.path(), program)?;
         let mut resolved = Resolved::clone(settings);
         // A node starts in the work folder.
         resolved.job.dir = Some(settings.paths.dir.clone().into());

@@ -9,7 +9,6 @@
 //! ```
 
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -20,7 +19,7 @@ use crate::format::kind::Schema;
 use crate::job::Resolved;
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{JobLabel, Phase};
-use crate::storage::{Claim, OwnedDir, RawPath, write_private};
+use crate::storage::{RawPath, write_private};
 
 const VERSION: &str = concat!("streamrun ", env!("CARGO_PKG_VERSION"), ", plan format 2");
 
@@ -68,27 +67,16 @@ pub fn element_name(batch: usize, element: usize) -> String {
 pub struct Folder(pub PathBuf);
 
 impl Folder {
-    /// Makes a private folder in `parent`. It lasts as long as the `OwnedDir`.
-    pub fn create(parent: &Path, job_id: &str, program: &Path) -> Result<(OwnedDir, Self)> {
-        let create = || {
-            fs::create_dir_all(parent)?;
-            let Claim::Owned(dir) = OwnedDir::beside(&parent.canonicalize()?.join(job_id))? else {
-                return Err(io::Error::other("another job has it"));
-            };
-
-            let folder = Self(dir.path().into());
-            let copy = folder.0.join("streamrun");
-            program
-                .canonicalize()
-                .and_then(|real| fs::hard_link(real, &copy))
-                .or_else(|_| fs::copy(program, &copy).map(drop))?;
-            fs::write(folder.script(), script())?;
-
-            Ok((dir, folder))
-        };
-        create().context(|| {
-            format!("cannot make a work folder in {} (choose one with -workDir)", parent.display())
-        })
+    /// Puts `program` and the batch script into the empty folder `path`.
+    pub fn equip(path: &Path, program: &Path) -> Result<Self> {
+        let (folder, copy) = (Self(path.into()), path.join("streamrun"));
+        program
+            .canonicalize()
+            .and_then(|real| fs::hard_link(real, &copy))
+            .or_else(|_| fs::copy(program, &copy).map(drop))
+            .and_then(|()| fs::write(folder.script(), script()))
+            .context(|| format!("cannot write to the work folder {}", path.display()))?;
+        Ok(folder)
     }
 
     pub fn plan(&self) -> PathBuf {

@@ -2,8 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use crate::storage::{Location, is_scratch};
+use crate::messages::error::{Context, Result};
+use crate::storage::{Claim, Location, OwnedDir, is_scratch};
 
 /// What the user asks of Slurm.
 #[derive(Clone, Debug, Default)]
@@ -23,10 +25,30 @@ pub struct Slurm {
 impl Slurm {
     /// A folder that the nodes can be expected to see, for a job that starts in `dir`.
     pub(crate) fn shared_folder<'a>(&'a self, output: Option<&'a Location>, dir: &'a Path) -> &'a Path {
-        // A test keeps its outputs under $TMPDIR, which is seldom shared.
+        // `check` keeps its outputs under $TMPDIR, which is seldom shared.
         let beside_output =
             output.and_then(|output| output.as_local()?.parent()).filter(|parent| !is_scratch(parent));
         self.work_dir.as_deref().or(beside_output).unwrap_or(dir)
+    }
+
+    /// A new private folder in the shared one.
+    pub(crate) fn hidden_folder(
+        &self,
+        output: Option<&Location>,
+        dir: &Path,
+        name: &str,
+    ) -> Result<OwnedDir> {
+        let parent = self.shared_folder(output, dir);
+        let create = || {
+            fs::create_dir_all(parent)?;
+            match OwnedDir::beside(&parent.canonicalize()?.join(name))? {
+                Claim::Owned(folder) => Ok(folder),
+                Claim::Busy => Err(io::Error::other("another job has it")),
+            }
+        };
+        create().context(|| {
+            format!("cannot make a work folder in {} (choose one with -workDir)", parent.display())
+        })
     }
 
     /// The last value that `options` give to one such as `--exclude` or `-x`.

@@ -50,7 +50,12 @@ struct Test {
 impl Suite {
     /// The calling thread must be the one that runs the tests.
     pub fn new(tested: Tested, cases: Vec<Case>, engine: &Engine) -> Result<Self> {
-        let scratch = OwnedDir::scratch()?;
+        let scratch = match &engine.runner {
+            Runner::Slurm(slurm) => {
+                slurm.hidden_folder(None, &tested.working_dir, &format!("tests_{:x}", fastrand::u64(..)))?
+            }
+            Runner::Local | Runner::Yarn(_) => OwnedDir::scratch()?,
+        };
         let (mut tests, mut used, mut wanted) = (Vec::new(), BTreeSet::new(), Wanted::default());
         for (index, case) in cases.into_iter().enumerate() {
             let scratch = scratch.path().join(format!("test-{index}"));

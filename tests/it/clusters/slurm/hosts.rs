@@ -70,6 +70,17 @@ fn scratch_outputs_go_where_the_nodes_can_read_them() {
 
 #[test]
 #[ignore = "needs tests/services, namespaces and FUSE"]
+fn a_test_runs_in_a_mirror_that_the_nodes_can_see() {
+    let site = Site::new();
+    site.files.script("map", "tee stray").write("tests/one/input", "b\t1\na\t2\n");
+    site.files.write("tests/one/expected", "a\t2\nb\t1\n");
+    site.files.write("flow.toml", "[params]\ninput = 'in'\noutput = 'out'\n[jobs.a]\ninput = '${input}'\noutput = '${output}'\nmapper = './map'\n");
+    assert!(site.sh("streamrun test -runner slurm").succeeds().stdout.contains("1 passed"));
+    assert_eq!(site.files.names(""), ["flow.toml", "in", "map", "tests"]);
+}
+
+#[test]
+#[ignore = "needs tests/services, namespaces and FUSE"]
 fn a_folder_that_only_this_host_has_is_explained_by_slurm_22_and_23() {
     let site = Site::new();
     for squeue in [r#"command -p squeue "$@""#, SQUEUE_23] {

@@ -75,6 +75,7 @@ impl FlowFile {
                 rounds: rounds.map(Rc::new),
                 output: binder.scope.placed.outputs[index].clone(),
                 is_declared: declared[index].is_some(),
+                has_fixed_reducers: binder.has_fixed_reducers(index, paths)?,
             });
             ties.push(tied);
         }
@@ -264,6 +265,14 @@ impl<'a> Binder<'a> {
             filler.ties.needs.union(&filler.ties.covers).filter(|other| self.writes_text(**other, paths));
         resolved.earlier_outputs = read.map(|other| placed.outputs[*other].clone()).collect();
         Ok((Settings::new(resolved).map_err(refuse)?, filler.ties))
+    }
+
+    fn has_fixed_reducers(&self, index: usize, paths: &Paths) -> Result<bool> {
+        let Some(value) = &self.file.jobs[index].fixed_reducers else { return Ok(false) };
+        let mut filler = Filler::new(&self.scope, index, paths.clone());
+        self.read(&mut filler, "fixedReducers", value, |text| {
+            text.parse().or(Err("expected true or false".into()))
+        })
     }
 
     /// Any other output keeps its marks, so that a later job cannot take it for lines.

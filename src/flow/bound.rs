@@ -41,6 +41,8 @@ pub struct FlowJob {
     pub output: Location,
     /// Whether the file gives it an `output`.
     pub is_declared: bool,
+    /// Whether it is meant for its own number of reducers only.
+    pub has_fixed_reducers: bool,
 }
 
 impl Flow {
@@ -70,6 +72,7 @@ impl FlowJob {
             rounds: None,
             output,
             is_declared: true,
+            has_fixed_reducers: false,
         }
     }
 

@@ -8,7 +8,7 @@ use super::keys::{Key, KeyKind};
 use crate::messages::error::{Context, Error, Result, did_you_mean};
 
 /// The keys of a job that are not among its flags.
-const OWN_KEYS: [&str; 5] = ["after", "workers", "repeat", "start", "until"];
+const OWN_KEYS: [&str; 6] = ["after", "workers", "fixedReducers", "repeat", "start", "until"];
 
 #[derive(Clone, Debug)]
 pub struct FlowFile {
@@ -28,6 +28,7 @@ pub(super) struct JobSection {
     pub output: Option<(Key, Text)>,
     pub after: Vec<Text>,
     pub workers: Option<Text>,
+    pub fixed_reducers: Option<Text>,
     pub repeat: Option<Text>,
     pub start: Option<Text>,
     pub until: Option<Text>,
@@ -84,6 +85,7 @@ impl JobSection {
             match entry.key {
                 "after" => section.after = document.list(entry)?,
                 "workers" => section.workers = Some(document.text(entry)?),
+                "fixedReducers" => section.fixed_reducers = Some(document.text(entry)?),
                 "repeat" => section.repeat = Some(document.text(entry)?),
                 "start" => section.start = Some(document.text(entry)?),
                 "until" => section.until = Some(document.text(entry)?),

@@ -98,6 +98,10 @@ impl Candidate {
         self.steps[step].stated
     }
 
+    pub(super) fn has_fixed_reducers(&self, step: usize) -> bool {
+        self.steps[step].entry.has_fixed_reducers
+    }
+
     /// Plans one of its jobs, whose own output exists by now.
     pub(super) async fn plan(&self, engine: &Engine, job: &Settings) -> Result<Plan> {
         let unused = Location::local(self.scratch.path().join("unused")).uri();

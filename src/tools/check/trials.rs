@@ -83,7 +83,7 @@ impl Assumption {
             }
             Self::Reducers => {
                 "each reducer gets only some keys, or none; give records that belong together one key or \
-                 partition, or add -fixedReducers if the job is meant for just this number"
+                 partition, or add -fixedReducers (in a flow, fixedReducers = true) if the job is meant for just this number"
             }
         }
     }

@@ -38,7 +38,7 @@ impl Candidate {
             for trial in trials::of(job, &given)? {
                 let assumption = trial.assumption;
                 let is_pointless = match assumption {
-                    Assumption::Reducers => fixed_reducers,
+                    Assumption::Reducers => fixed_reducers || self.has_fixed_reducers(step),
                     // Input that cannot be cut, such as a `.gz`, says nothing about split boundaries.
                     Assumption::Splits => has_same_splits(&self.plan(engine, &trial.job).await?, &given),
                     _ => unsafe_halves.contains(&assumption),

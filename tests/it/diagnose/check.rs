@@ -72,6 +72,20 @@ fn a_secondary_sort_passes_only_with_its_partitioner() {
 }
 
 #[test]
+fn one_job_of_a_flow_can_have_fixed_reducers() {
+    let sandbox = sandbox("a\t1\nb\t2\nc\t3\n");
+    let check = |one: &str, two: &str| {
+        let total = "input = 'in', mapper = 'NONE', reducer = 'wc -l'";
+        sandbox.write("flow.toml", format!("jobs.one = {{ {total}{one} }}\njobs.two = {{ {total}{two} }}"));
+        sandbox.sh("streamrun check flow.toml")
+    };
+    let fixed = ", fixedReducers = true";
+    check("", fixed).fails(&["job one:", "number of reducers", "fixedReducers = true"]);
+    check(fixed, fixed).succeeds();
+    check(fixed, ", fixedReducers = 'yes'").fails(&["line 2", "expected true or false"]);
+}
+
+#[test]
 fn a_dropped_first_line_depends_on_the_splits() {
     let sandbox = sandbox("name\t0\na\t1\nb\t2\n");
     blames(sandbox.sh("streamrun check -input in -mapper 'sed 1d' -combiner sum -reducer sum"), "split");

@@ -7,7 +7,7 @@ mod secure_hdfs;
 
 use std::io::{ErrorKind, Read};
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier};
 use std::thread;
 
@@ -324,6 +324,23 @@ fn hdfs_keeps_an_overwritten_output_private() {
     upload.commit(true).unwrap();
     assert_eq!(fs(&["-stat", "%a %g", &place.out]), "750 auditors\n");
     assert!(place.read("part-0") == noise(6 << 20, 1));
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn hdfs_asks_its_name_node_for_each_file_and_not_for_each_piece() {
+    let place = Place::new(Kind::Hdfs);
+    place.publish(&[("big", &vec![b'x'; 33 << 20])]);
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counted = calls.clone();
+    let store = place.through_relay(move |sent| {
+        counted.fetch_add(sent.matches("/out/big").count(), Ordering::SeqCst);
+        false
+    });
+    let listed = place.store.stat(&place.path("big")).unwrap().unwrap();
+    let mut reader = store.open_listed(&place.path("big"), &listed, 0..listed.length).unwrap();
+    assert_eq!(std::io::copy(&mut reader, &mut std::io::sink()).unwrap(), 33 << 20);
+    assert_eq!(calls.load(Ordering::SeqCst), 4);
 }
 
 #[test]

@@ -3,18 +3,18 @@
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
 use futures_util::TryStreamExt;
 use hdfs_native::client::FileStatus;
 use hdfs_native::file::FileReader;
+use tokio::sync::Mutex;
 
 use super::client::Client;
 use crate::storage::remote::reader;
 use crate::storage::remote::runtime::block_on;
 use crate::storage::remote::store::RemoteEntry;
-use crate::sys::sync::lock;
 
 struct OpenFile {
     client: Arc<Client>,
@@ -53,14 +53,15 @@ impl OpenFile {
     }
 
     async fn blocks(&self) -> io::Result<Arc<FileReader>> {
-        if let Some(blocks) = lock(&self.blocks).clone() {
-            return Ok(blocks);
+        let mut known = self.blocks.lock().await;
+        if let Some(blocks) = &*known {
+            return Ok(blocks.clone());
         }
         let blocks = self.client.step(self.client.native.read(&self.opened.path)).await;
         self.check_unchanged().await?;
         match blocks? {
             blocks if blocks.file_length() < self.opened.length => Err(reader::changed()),
-            blocks => Ok(lock(&self.blocks).insert(blocks.into()).clone()),
+            blocks => Ok(known.insert(blocks.into()).clone()),
         }
     }
 
@@ -68,8 +69,7 @@ impl OpenFile {
         let length = (range.end - range.start) as usize;
         let mut packets = pin!(self.blocks().await?.read_range_stream(range.start as usize, length));
         let mut piece = BytesMut::with_capacity(length);
-        let forget_blocks = |_: &io::Error| *lock(&self.blocks) = None;
-        while let Some(packet) = self.client.step(packets.try_next()).await.inspect_err(forget_blocks)? {
+        while let Some(packet) = self.client.step(packets.try_next()).await? {
             piece.extend_from_slice(&packet);
         }
         Ok(piece.freeze())
@@ -78,7 +78,14 @@ impl OpenFile {
 
 impl reader::Fetch for Arc<OpenFile> {
     async fn fetch(self, range: Range<u64>, may_be_last: bool) -> io::Result<Bytes> {
-        let piece = self.client.patience.insist(|| self.read(&range)).await;
+        let read = || async {
+            let piece = self.read(&range).await;
+            if piece.is_err() {
+                *self.blocks.lock().await = None;
+            }
+            piece
+        };
+        let piece = self.client.patience.insist(read).await;
         // The blocks of a replaced file stay readable for a while, so only the name node can tell.
         if may_be_last || piece.is_err() {
             self.check_unchanged().await?;

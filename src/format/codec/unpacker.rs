@@ -21,7 +21,7 @@ pub struct Unpacker<'a> {
     source: &'a dyn Source,
     stored: Stored<'a>,
     /// Until it moves.
-    decoder: Option<Decoder>,
+    decoder: Option<Box<Decoder>>,
     helper: Option<Helper>,
     given: u64,
 }
@@ -30,13 +30,13 @@ impl<'a> Unpacker<'a> {
     /// `stored` reads `source`.
     pub fn new(codec: Codec, stored: Box<dyn Read + Send + 'a>, source: &'a dyn Source) -> io::Result<Self> {
         let stored = BufReader::with_capacity(READ_SIZE, stored);
-        Ok(Self { source, stored, decoder: Some(Decoder::new(codec)?), helper: None, given: 0 })
+        Ok(Self { source, stored, decoder: Some(Decoder::new(codec)?.into()), helper: None, given: 0 })
     }
 }
 
 impl Read for Unpacker<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let may_move = |_: &mut Decoder| self.given >= WORTH_A_THREAD && self.source.spare_threads() > 0;
+        let may_move = |_: &mut Box<Decoder>| self.given >= WORTH_A_THREAD && self.source.spare_threads() > 0;
         if let Some(decoder) = self.decoder.take_if(may_move) {
             match Helper::start(decoder) {
                 Ok(helper) => self.helper = Some(helper),
@@ -44,7 +44,7 @@ impl Read for Unpacker<'_> {
             }
         }
         let count = match (&mut self.decoder, &mut self.helper) {
-            (Some(decoder), _) => reading(decoder, &mut self.stored).read(out)?,
+            (Some(decoder), _) => reading(&mut **decoder, &mut self.stored).read(out)?,
             (None, Some(helper)) => helper.read(&mut self.stored, out)?,
             (None, None) => unreachable!("the decoder is in one place or the other"),
         };
@@ -70,9 +70,9 @@ struct Helper {
 
 impl Helper {
     /// Gives the decoder back if no thread is to be had.
-    fn start(decoder: Decoder) -> Result<Self, Decoder> {
+    fn start(decoder: Box<Decoder>) -> Result<Self, Box<Decoder>> {
         let ((stored, pieces), (tell, news)) = (channel(), sync_channel(IN_FLIGHT));
-        let (hand_over, handed) = channel::<Decoder>();
+        let (hand_over, handed) = channel::<Box<Decoder>>();
         let unpack = move || {
             let supply = Supply { pieces, tell: tell.clone(), piece: Cursor::default() };
             let mut stream = reading(handed.recv().ok()?, BufReader::with_capacity(READ_SIZE, supply));

@@ -81,14 +81,16 @@ impl Client<'_> {
         }
         let notes = format!("{}/{FAILURES}/*/error", literal(&self.folders.results));
         let notes = self.fs(&["-cat", &notes]).await.unwrap_or_default();
-        Err(notes.lines().rev().find_map(|note| serde_json::from_str(note).ok()).unwrap_or_else(|| {
-            let (id, tail) = (log.job_id.as_deref().unwrap_or("job"), log.tail.make_contiguous());
-            let hint = if log.job_id.is_none() { self.hadoop.hint_for_no_start() } else { "" };
-            Error::Failed(format!(
-                "Hadoop's {id} failed ({status}); its client said:\n    | {}{hint}",
-                tail.join("\n    | ")
-            ))
-        }))
+        Err(notes.lines().rev().find_map(|note| serde_json::from_slice(note.as_bytes()).ok()).unwrap_or_else(
+            || {
+                let (id, tail) = (log.job_id.as_deref().unwrap_or("job"), log.tail.make_contiguous());
+                let hint = if log.job_id.is_none() { self.hadoop.hint_for_no_start() } else { "" };
+                Error::Failed(format!(
+                    "Hadoop's {id} failed ({status}); its client said:\n    | {}{hint}",
+                    tail.join("\n    | ")
+                ))
+            },
+        ))
     }
 
     pub async fn fs(&self, words: &[&str]) -> Result<String> {

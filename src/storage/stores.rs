@@ -17,7 +17,7 @@ use walkdir::WalkDir;
 use super::glob;
 use super::local_file::{FileState, LocalFile};
 use super::location::Location;
-use super::remote::{self, RemoteEntry, Store, Watcher};
+use super::remote::{self, COMMITTING, RemoteEntry, Store, Watcher, half_committed};
 use super::scratch::{create_private, is_staging};
 use super::tree::if_present;
 use crate::format::source::Source;
@@ -85,6 +85,8 @@ impl Listed {
 pub struct Stores {
     properties: Vec<(String, String)>,
     connected: Mutex<HashMap<String, Arc<dyn Store>>>,
+    /// The folders whose latest listing held a lock. It may be gone by now, but that listing is of half a commit.
+    seen_locked: Mutex<Vec<Location>>,
     pub watcher: Watcher,
 }
 
@@ -120,8 +122,11 @@ impl Stores {
     /// What a folder holds, of the names that are `wanted`, in any order.
     pub fn list(&self, folder: &Location, wanted: &dyn Fn(&OsStr) -> bool) -> io::Result<Vec<Listed>> {
         if let Location::Remote { root, path } = folder {
-            let entries =
-                self.remote(root)?.list(path)?.into_iter().filter(|entry| wanted(entry.name.as_ref()));
+            let entries = self.remote(root)?.list(path)?;
+            let mut seen_locked = lock(&self.seen_locked);
+            seen_locked.retain(|other| other != folder);
+            seen_locked.extend(entries.iter().any(|entry| entry.name == COMMITTING).then(|| folder.clone()));
+            let entries = entries.into_iter().filter(|entry| wanted(entry.name.as_ref()));
             return Ok(entries.map(|entry| Listed::remote(folder.join(&entry.name), entry)).collect());
         }
         let look_up = |name: OsString| {
@@ -198,6 +203,10 @@ impl Stores {
 
     /// Fails if a remote file is still being written or committed, so that reading it could give a wrong result.
     pub fn check_finished(&self, files: &[Listed]) -> io::Result<()> {
+        let holds_any = |folder: &&Location| files.iter().any(|file| file.location.is_within(folder));
+        if let Some(folder) = lock(&self.seen_locked).iter().find(holds_any) {
+            return Err(half_committed(&folder.to_string()));
+        }
         let mut by_store: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for file in files.iter().filter(|file| !file.is_dir) {
             if let Location::Remote { root, path } = &file.location {

@@ -22,7 +22,10 @@ impl Shelf {
     pub fn create(ledger: &Ledger, parent: &Path, job_id: &str) -> Option<Self> {
         let kept = ledger.reuse.workshop.store.as_ref().ok()?;
         let (dir, output) = (&ledger.settings.paths.dir, &ledger.settings.output);
-        let note = kept.key.hash([format!("shelves {dir:?} {output:?}")]);
+        // Jobs that print may run at once on two hosts, whose locks need not see each other.
+        let job = &ledger.settings.job;
+        let printing = output.is_none().then_some((&job.input, &job.mapper, &job.reducer));
+        let note = kept.key.hash([format!("shelves {dir:?} {output:?} {printing:?}")]);
         let mut shelves: Vec<RawPath> = kept.read(&note).unwrap_or_default();
         shelves.retain(|path| path.file_name().is_some_and(is_staging) && path.is_dir());
         shelves.retain(|path| Self::open(path).map(|dead| ledger.adopt(&dead.store)).is_none());

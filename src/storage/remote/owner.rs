@@ -17,11 +17,12 @@ use super::runtime;
 pub const DRAFT_PREFIX: &str = ".streamrun-";
 /// A draft whose time is older has no owner.
 pub const DRAFT_EXPIRES: Duration = Duration::from_secs(24 * 3600);
-const RENEW_EVERY: Duration = Duration::from_secs(600);
+const UNKNOWN_MACHINE: &str = "0";
+pub const RENEW_EVERY: Duration = Duration::from_secs(600);
 
 /// A draft that belongs to this process.
 pub fn new_draft(output: &str) -> Draft {
-    let machine = this_machine().unwrap_or_else(|_| "0".into());
+    let machine = this_machine().unwrap_or_else(|_| UNKNOWN_MACHINE.into());
     let name = format!("{DRAFT_PREFIX}{machine}-{}-{:012x}", process::id(), fastrand::u64(..1 << 48));
     Draft { output: output.into(), name }
 }
@@ -29,10 +30,19 @@ pub fn new_draft(output: &str) -> Draft {
 /// Whether the owner of the draft `name` is gone. It was last heard of at `renewed`, in milliseconds since 1970.
 pub fn is_abandoned(name: &str, renewed: i64, expires: Duration) -> bool {
     let fields: Vec<_> = name.strip_prefix(DRAFT_PREFIX).unwrap_or_default().split('-').collect();
-    let [machine, pid, _] = fields[..] else { return false };
+    let [machine, pid, random] = fields[..] else { return false };
+    let is_hex =
+        |text: &str, length| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    // Anything else is a name that a user has chosen.
+    if !((is_hex(machine, 16) || machine == UNKNOWN_MACHINE) && is_hex(random, 12)) {
+        return false;
+    }
     let Ok(pid @ 1..) = pid.parse() else { return false };
-    let has_expired = now().saturating_sub(renewed) > expires.as_millis() as i64;
-    has_expired || (this_machine().is_ok_and(|this| this == machine) && has_ended(pid))
+    if this_machine().is_ok_and(|this| this == machine) {
+        has_ended(pid)
+    } else {
+        now().saturating_sub(renewed) > expires.as_millis() as i64
+    }
 }
 
 /// In milliseconds since 1970.
@@ -76,12 +86,13 @@ mod tests {
     fn a_draft_is_abandoned_once_its_process_has_ended_or_its_time_is_old() {
         let mut child = process::Command::new("true").spawn().unwrap();
         child.wait().unwrap();
-        let ended = |machine: &str| format!("{DRAFT_PREFIX}{machine}-{}-0", child.id());
+        let ended = |machine: &str| format!("{DRAFT_PREFIX}{machine}-{}-0123456789ab", child.id());
         for (name, renewed, expected) in [
-            (new_draft("/out").name, now(), false),
+            (new_draft("/out").name, 0, false),
+            (format!("{DRAFT_PREFIX}backup-2026-01"), 0, false),
             (ended(&this_machine().unwrap()), now(), true),
-            (ended("elsewhere"), now(), false),
-            (ended("elsewhere"), now() - 25 * 3_600_000, true),
+            (ended("00000000000000ee"), now(), false),
+            (ended("00000000000000ee"), now() - 25 * 3_600_000, true),
             (format!("{DRAFT_PREFIX}my-own-notes"), 0, false),
         ] {
             assert_eq!(is_abandoned(&name, renewed, DRAFT_EXPIRES), expected, "{name}");

@@ -298,3 +298,38 @@ fn an_included_site_file_counts() {
     );
     sandbox.sh(&format!("HADOOP_CONF_DIR=conf {line} {through}")).fails(&["NoKms"]);
 }
+
+#[test]
+#[ignore = "needs tests/services"]
+fn a_job_whose_lock_was_taken_changes_nothing() {
+    let (place, sandbox, line) = job();
+    place.publish(&OLD);
+    let (bucket, lock) = (Place::new(Kind::S3), place.path("_COMMITTING"));
+    let through = proxy(move |request| {
+        if request.is("GET", "part-00001?") {
+            bucket.curl("DELETE", &lock);
+        }
+        Fate::Pass
+    });
+    sandbox.sh(&format!("{line} -overwrite {through}")).fails(&["was taken from this job"]);
+    assert_eq!(place.names(&place.out), ["_SUCCESS", "part-00000", "part-00001", "part-00002"]);
+    assert_eq!((place.read("part-00000"), place.staged()), (b"old\n".into(), 0));
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn a_glob_that_was_listed_in_mid_commit_is_refused_after_the_commit_too() {
+    let (place, sandbox, _) = job();
+    place.publish(&OLD);
+    let (bucket, lock) = (Place::new(Kind::S3), place.path("_COMMITTING"));
+    place.curl("PUT", &lock);
+    let through = proxy(move |request| {
+        if request.is("GET", "_COMMITTING") {
+            bucket.curl("DELETE", &lock);
+        }
+        Fate::Pass
+    });
+    sandbox
+        .sh(&format!("streamrun -mapper cat -input '{}/part-*' {through}", place.url()))
+        .fails(&["holds _COMMITTING"]);
+}

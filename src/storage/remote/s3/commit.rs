@@ -5,7 +5,7 @@
 //! and an old output is never given up for less than the whole new one. Readers refuse a folder with a lock.
 
 use std::io::{self, ErrorKind};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
 use object_store::path::Path as Key;
@@ -19,7 +19,7 @@ use crate::storage::remote::draft::{Draft, Receipt};
 use crate::storage::remote::owner;
 use crate::storage::remote::store::{COMMITTING, SUCCESS};
 
-/// No commit takes this long.
+/// A commit renews its lock far more often.
 const LOCK_EXPIRES: Duration = Duration::from_secs(3600);
 
 #[derive(Serialize, Deserialize)]
@@ -56,10 +56,16 @@ pub async fn abandoned_lock(client: &Client, output: &str) -> io::Result<Option<
     let written = found.last_modified.timestamp_millis();
     match read_lock(client, output).await? {
         Some(lock) if owner::is_abandoned(&lock.draft, written, LOCK_EXPIRES) => Ok(Some(lock)),
-        Some(_) => Err(io::Error::other(format!(
-            "another job is publishing this output; if it has died, a job that starts on its machine or an hour \
-             later finishes that, or you can delete {COMMITTING} in the folder"
-        ))),
+        Some(lock) => {
+            let by_hand = match lock.plan {
+                None => format!("delete {COMMITTING} in the folder"),
+                Some(_) => "delete the whole folder, which is incomplete".into(),
+            };
+            Err(io::Error::other(format!(
+                "another job is publishing this output; if it has died, a job that starts on its machine or an hour \
+             later finishes that, or you can {by_hand}"
+            )))
+        }
         None => Err(locked()),
     }
 }
@@ -81,7 +87,7 @@ impl Commit<'_> {
         key_in(&self.draft.output, name)
     }
 
-    pub async fn write_lock(&self, plan: Option<&Plan>, mode: PutMode) -> io::Result<()> {
+    async fn write_lock(&self, plan: Option<&Plan>, mode: PutMode) -> io::Result<()> {
         let lock = Lock { draft: self.draft.name.clone(), plan };
         self.client.put(&self.key(COMMITTING)?, serde_json::to_vec(&lock)?, mode).await
     }
@@ -116,6 +122,21 @@ impl Commit<'_> {
             && read_lock(self.client, output).await?.is_some_and(|lock| lock.draft == self.draft.name))
     }
 
+    /// A process that was frozen for long may have lost its lock, and must not touch what later jobs have published.
+    async fn check_lock(&self) -> io::Result<()> {
+        if self.holds_lock().await? {
+            Ok(())
+        } else {
+            Err(io::Error::other(format!("{COMMITTING} was taken from this job")))
+        }
+    }
+
+    /// Writes `plan` into the lock, which renews it.
+    pub async fn announce(&self, plan: &Plan) -> io::Result<()> {
+        self.check_lock().await?;
+        self.write_lock(Some(plan), PutMode::Overwrite).await
+    }
+
     pub async fn unlock(&self) -> io::Result<()> {
         self.client.delete_one(&self.key(COMMITTING)?).await
     }
@@ -123,18 +144,21 @@ impl Commit<'_> {
     /// Leaves the output whole, and still locked.
     pub async fn carry_out(&self, plan: &Plan) -> io::Result<()> {
         let (client, success) = (self.client, self.key(SUCCESS)?);
+        let mut renewed = SystemTime::now();
         client.delete_one(&success).await?;
         let complete = async |file: &Receipt| {
             multipart::complete(client, self.draft, &self.key(&file.name)?, file).await
         };
         // A batch runs to its end, so that no request is still under way when a failure is undone.
         for batch in plan.files.chunks(REQUESTS_IN_FLIGHT) {
+            // The wall clock, unlike the steady one, goes on while a machine sleeps.
+            if renewed.elapsed().is_ok_and(|age| age > owner::RENEW_EVERY) {
+                self.announce(plan).await?;
+                renewed = SystemTime::now();
+            }
             join_all(batch.iter().map(&complete)).await.into_iter().collect::<io::Result<()>>()?;
         }
-        // A process that was frozen for long must not touch what later jobs have published.
-        if !self.holds_lock().await? {
-            return Err(io::Error::other(format!("{COMMITTING} was taken from this job")));
-        }
+        self.check_lock().await?;
         let mut stale = Vec::new();
         // Some stores keep real folders, which go only once they are empty.
         for (name, size) in plan.stale.iter().rev() {

@@ -8,7 +8,6 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::try_join_all;
-use object_store::PutMode;
 use object_store::path::Path as Key;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -29,6 +28,8 @@ pub async fn finish_interrupted(client: &Client, output: &str) -> io::Result<()>
     let Some(Lock { draft, plan }) = abandoned_lock(client, output).await? else { return Ok(()) };
     let commit = Commit { client, draft: &Draft { output: output.into(), name: draft } };
     if let Some(plan) = plan {
+        // Jobs on other machines then see a live lock, and keep out.
+        commit.announce(&plan).await?;
         commit.carry_out(&plan).await.map_err(|error| {
             io::Error::other(format!(
                 "an earlier job stopped while it published this output, and that cannot be finished ({error}); \
@@ -138,7 +139,7 @@ impl S3Upload {
         if replaces {
             self.check_uploads(&plan.files).await?;
         }
-        self.steps().write_lock(Some(&plan), PutMode::Overwrite).await?;
+        self.steps().announce(&plan).await?;
         let ids = plan.files.iter().map(|file| file.place.clone()).collect();
         match self.steps().carry_out(&plan).await {
             Err(error) if !replaces => {

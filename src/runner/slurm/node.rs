@@ -59,6 +59,8 @@ pub fn run_element(folder: &Path, batch: usize, place: usize, bundled: Bundled) 
     };
     let (journal, entries) = sync_channel(WAITING_ENTRIES);
     let (node, cancel) = (std::env::var("SLURMD_NODENAME").unwrap_or_default(), CancellationToken::new());
+    // At once, so that the submitter knows the node even if this freezes in its first task.
+    journal::append(&file, &[Entry::Began(node.clone())]).context(action)?;
     let element = Element { folder: &folder, plan: &plan, batch, place, node, journal };
     let job = OnceLock::new();
     thread::scope(|scope| {
@@ -69,7 +71,6 @@ pub fn run_element(folder: &Path, batch: usize, place: usize, bundled: Bundled) 
                 .inspect_err(|_| cancel.cancel())
                 .context(action)
         });
-        let _ = element.journal.send(Entry::Began(element.node.clone()));
         let ran =
             element.prepare(bundled, &cancel).and_then(|new| element.run_tasks(job.get_or_init(|| new)));
         let _ = element.journal.send(ran.unwrap_or_else(Entry::Unfit));

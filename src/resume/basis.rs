@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use serde::{Deserialize, Serialize};
 
 use super::key::HashKey;
+use super::project::Project;
 use crate::job::Settings;
 
 /// They differ between terminals and logins. A `*` stands for any ending.
@@ -34,10 +35,13 @@ const RESULTS_VERSION: &str = "0.1.0";
 pub struct Basis(BTreeMap<String, String>);
 
 impl Basis {
-    /// streamrun itself and the stages' environment, but for their properties and the variables that are `ignored`.
-    pub fn of_environment(settings: &Settings, key: &HashKey, ignored: &[String]) -> Self {
+    /// streamrun itself and the stages' environment, but for their properties and the variables that the project ignores.
+    pub fn of_environment(settings: &Settings, key: &HashKey, project: &Project) -> Self {
         let mut basis = Self::default();
         basis.add("streamrun's version", key.hash([RESULTS_VERSION]));
+        if !project.runner_options.is_empty() {
+            basis.add("-slurmOption", key.hash(&project.runner_options));
+        }
         let inherited = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
         let keys = std::env::var_os("AWS_SESSION_TOKEN").map(|_| TEMPORARY_KEYS);
         let of_allocation = std::env::var_os("SLURM_JOB_ID").map(|_| ALLOCATION_VARIABLES);
@@ -47,7 +51,7 @@ impl Basis {
         let given = settings.cmdenv.iter().map(|variable| (variable.name.clone(), variable.value.clone()));
 
         for (name, value) in inherited.chain(given) {
-            if !ignored.iter().any(|pattern| matches(pattern, &name)) {
+            if !project.ignored_variables.iter().any(|pattern| matches(pattern, &name)) {
                 basis.add(format!("${name}"), key.hash([value.as_bytes()]));
             }
         }

@@ -18,6 +18,8 @@ use crate::sys::sync::lock;
 pub struct Project {
     pub digests: Digests,
     pub ignored_variables: Vec<String>,
+    /// Those that change the stages' environment on a cluster.
+    pub runner_options: Vec<String>,
     pub jobs: Vec<Arc<Settings>>,
     /// None for a single job.
     pub flow_file: Option<PathBuf>,
@@ -41,6 +43,7 @@ impl Project {
         Self {
             digests: Digests::default(),
             ignored_variables: Vec::new(),
+            runner_options: Vec::new(),
             jobs,
             flow_file,
             own: own.iter().map(real_path).collect(),

@@ -128,7 +128,7 @@ fn look_up(
 /// All that is the same for the tasks of a phase.
 fn basis(job: &JobContext, phase: Phase, exported: &Properties, project: &Project, key: &HashKey) -> Basis {
     let settings = &job.settings;
-    let mut basis = Basis::of_environment(settings, key, &project.ignored_variables);
+    let mut basis = Basis::of_environment(settings, key, project);
     for (name, value) in exported.iter() {
         if !COUNTING_IF_NAMED.contains(&name) && !NEVER_COUNTING.contains(&name) {
             basis.add_property(name, value, key);

@@ -123,7 +123,7 @@ impl Circumstances {
 
     fn basis(&self, job: &Settings, is_thorough: bool) -> Result<Basis> {
         let (key, stores) = (&self.key, job.stores());
-        let mut basis = Basis::of_environment(job, key, &self.workshop.project.ignored_variables);
+        let mut basis = Basis::of_environment(job, key, &self.workshop.project);
         job.properties.iter().for_each(|(name, value)| basis.add_property(name, value, key));
         let flags = Job { overwrite: false, bisect: false, keep: None, ..job.job.clone() };
         let flags = serde_json::to_vec(&(flags, &job.paths, &self.looping)).map_err(io::Error::from)?;

@@ -52,6 +52,9 @@ impl Resumption {
         let place = Place { jobs, flow_file, own, reports: self.reports.clone() };
         let mut workshop = Workshop::open(self.options.as_ref(), place);
         workshop.observes &= !matches!(engine.runner, Runner::Yarn(_));
+        if let Runner::Slurm(slurm) = &engine.runner {
+            workshop.project.runner_options = slurm.options_for_stages();
+        }
         workshop.into()
     }
 

@@ -118,7 +118,7 @@ impl Folder {
         let action = || format!("cannot read {}", self.plan().display());
         let text = fs::read_to_string(self.plan()).context(action)?;
         match text.split_once('\n') {
-            Some((VERSION, plan)) => serde_json::from_str(plan).context(action),
+            Some((VERSION, plan)) => serde_json::from_slice(plan.as_bytes()).context(action),
             _ => Err(Error::refused(format!("{}: it is not from {VERSION}", action()))),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Arc, OnceLock};
@@ -71,8 +72,11 @@ pub fn run_element(folder: &Path, batch: usize, place: usize, bundled: Bundled) 
                 .inspect_err(|_| cancel.cancel())
                 .context(action)
         });
-        let ran =
-            element.prepare(bundled, &cancel).and_then(|new| element.run_tasks(job.get_or_init(|| new)));
+        let run =
+            || element.prepare(bundled, &cancel).and_then(|new| element.run_tasks(job.get_or_init(|| new)));
+        // Without a last entry, the writer would give signs of life for ever.
+        let ran = catch_unwind(AssertUnwindSafe(run))
+            .unwrap_or_else(|_| Err(Error::Failed("streamrun crashed there".into())));
         let _ = element.journal.send(ran.unwrap_or_else(Entry::Unfit));
         join(writer)
     })

@@ -64,6 +64,22 @@ impl Slurm {
         value
     }
 
+    /// The options that change what the stages see.
+    pub(crate) fn options_for_stages(&self) -> Vec<String> {
+        let names = [
+            "--export",
+            "--export-file",
+            "--get-user-env",
+            "--container",
+            "--container-image",
+            "--container-mounts",
+        ];
+        names
+            .iter()
+            .filter_map(|name| Some(format!("{name}={}", self.option(name, &format!("{name}="))?)))
+            .collect()
+    }
+
     pub(super) fn asks_for_hold(&self) -> bool {
         self.options.iter().any(|word| word == "--hold" || word == "-H")
     }

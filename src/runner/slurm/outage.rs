@@ -53,9 +53,13 @@ pub struct Outage {
 }
 
 impl Outage {
-    pub fn note(&mut self, error: &Error, events: &Emitter) {
+    pub fn extend(&mut self) {
         let now = Instant::now();
         self.span = Some((self.span.map_or(now, |(first, _)| first), now));
+    }
+
+    pub fn note(&mut self, error: &Error, events: &Emitter) {
+        self.extend();
         events.emit(Event::Warning(format!(
             "trying again for up to {PATIENCE_MINUTES} minutes, since {error}"
         )));

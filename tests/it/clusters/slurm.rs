@@ -192,3 +192,15 @@ fn nodes_observe_and_the_submitter_keeps_their_work() {
         sandbox.sh(&format!("{job} | cmp - out/part-00000")).succeeds();
     }
 }
+
+#[test]
+#[ignore = "needs tests/services"]
+fn resume_notices_a_variable_that_slurm_exports() {
+    let sandbox = sandbox();
+    sandbox.script("mode", "cat > /dev/null; echo $MODE");
+    let job = format!("streamrun {SLURM} -resume -input numbers -output out -mapper ./mode -reducer NONE");
+    for mode in ["a", "b"] {
+        sandbox.sh(&format!("{job} -slurmOption --export=ALL,MODE={mode}")).succeeds();
+        assert_eq!(sandbox.read("out/part-00000"), format!("{mode}\t\n"));
+    }
+}

@@ -9,9 +9,9 @@ const MAP: &str = r#". ./lib.sh
 [ -e optional ] && cat optional
 echo "reporter:counter:own,$TAG,$(ls rules | wc -l)" >&2
 sed "s/$/ $WORD $MODE/"
-if [ -p $OUTSIDE/fate ]; then read -r fate <> $OUTSIDE/fate; eval "$fate"; fi
+if [ -p $OUTSIDE/fate ]; then eval "$(dd bs=16 count=1 status=none <> $OUTSIDE/fate)"; fi
 "#;
-const REDUCE: &str = r#"if [ -p $OUTSIDE/fate ]; then read -r fate <> $OUTSIDE/fate; eval "$fate"; fi
+const REDUCE: &str = r#"if [ -p $OUTSIDE/fate ]; then eval "$(dd bs=16 count=1 status=none <> $OUTSIDE/fate)"; fi
 cut -f 1 | sh ./count.sh
 "#;
 
@@ -51,11 +51,13 @@ fn follow(seed: u64) {
              -cmdenv MODE={mode} -workers {} -resumeWatch {watch}",
             rng.u8(1..4)
         );
-        let with_fates =
-            |fates: &str| format!("exec 9<> $OUTSIDE/fate; {{ {fates}; yes : | head -n 300; }} >&9");
+        // Each has 16 bytes, so that two stages cannot share one.
+        let with_fates = |fates: &str| {
+            format!("exec 9<> $OUTSIDE/fate; {{ {fates}; yes '{:15}' | head -n 300; }} >&9", ":")
+        };
         if rng.bool() {
             let fate = ["exit 1", "kill -9 $PPID", "kill -INT $PPID"][rng.usize(..3)];
-            let fates = with_fates(&format!("yes : | head -n {}; echo '{fate}'", rng.u8(..4)));
+            let fates = with_fates(&format!("yes '{:15}' | head -n {}; echo '{fate:15}'", ":", rng.u8(..4)));
             project.run(&format!("{fates}; {job} -output out -resume"));
         }
         let both = format!(

@@ -8,6 +8,7 @@ use crate::messages::error::{Error, Result};
 use crate::messages::events::{Event, Phase};
 use crate::runner::slurm::batch::{Batch, Fate, Loss};
 use crate::runner::slurm::folder::element_name;
+use crate::runner::slurm::outage::Outage;
 use crate::runner::slurm::queue::Offer;
 use crate::runner::slurm::states::{Ending, State};
 
@@ -18,14 +19,26 @@ impl Driver<'_> {
     pub(super) fn find_losses(&mut self) -> Result<()> {
         // An element that starts while Slurm answers must not pass for a requeued one.
         let mut answers = Vec::new();
+        let is_unheard_of = self.live().all(|element| !element.has_started);
         for (place, batch) in
             self.batches.iter_mut().enumerate().filter(|(_, batch)| batch.live().count() > 0)
         {
             let had_started: Vec<_> = batch.elements.iter().map(|element| element.has_started).collect();
-            let states = batch.submission.states(had_started.len()).inspect_err(|error| {
-                self.job.events.emit(Event::Warning(format!("the job goes on, though {error}")));
-            });
-            answers.push((place, had_started, states.unwrap_or_default()));
+
+            let states = match batch.submission.states(had_started.len()) {
+                Ok(states) => {
+                    self.unanswered = Outage::default();
+                    states
+                }
+                // Elements that have started are judged by their journals.
+                Err(error) if is_unheard_of && self.unanswered.is_too_long() => return Err(error),
+                Err(error) => {
+                    self.unanswered.extend();
+                    self.job.events.emit(Event::Warning(format!("the job goes on, though {error}")));
+                    Vec::new()
+                }
+            };
+            answers.push((place, had_started, states));
         }
         self.read_journals(Duration::ZERO)?;
         self.warn_of_queue(answers.iter().flat_map(|(.., states)| states));

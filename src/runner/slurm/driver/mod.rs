@@ -36,6 +36,8 @@ pub struct Driver<'a> {
     batches: Vec<Batch>,
     submitted: Instant,
     outage: Outage,
+    /// The same for questions about the elements.
+    unanswered: Outage,
     /// Some task may have no element to take it.
     may_lack_elements: bool,
     /// The batches that were submitted while none was at work, since anything last came of a task.
@@ -62,6 +64,7 @@ impl<'a> Driver<'a> {
             batches: Vec::new(),
             submitted: Instant::now(),
             outage: Outage::default(),
+            unanswered: Outage::default(),
             may_lack_elements: true,
             barren_batches: 0,
             lost: HashMap::new(),

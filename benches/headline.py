@@ -24,7 +24,8 @@ def race(
 ) -> Case:
     """`hadoop` has Hadoop's flags, where they differ, and `tuning` its own properties."""
     theirs = f"$HADOOP {defines} {tuning} {IO} {hadoop or flags}"
-    return job(f"headline/{name}", data, flags, defines, shell=pipeline, hadoop=theirs)
+    ours = flags if "-memory" in flags else f"{flags} -memory 2G"
+    return job(f"headline/{name}", data, ours, defines, shell=pipeline, hadoop=theirs)
 
 
 def beside_engines(name: str, data: str, flags: str, staged: str, fields: str = "1-") -> Case:

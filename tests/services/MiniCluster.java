@@ -22,6 +22,7 @@ public class MiniCluster {
     conf.set("hadoop.tmp.dir", state.resolve("tmp").toString());
     conf.set("dfs.replication", "1");
     conf.set("yarn.nodemanager.disk-health-checker.enable", "false");
+    conf.set("yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage", "100");
     conf.set("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "100");
     conf.set("yarn.scheduler.minimum-allocation-mb", "512");
     conf.set("yarn.scheduler.capacity.maximum-am-resource-percent", "0.5");

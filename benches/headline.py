@@ -5,7 +5,7 @@ from __future__ import annotations
 from case import ADD, COUNT, IO, LIB, SORT, WORDS, Case, job, shell, shell_on_files
 
 NOT_FOUND = "grep -F status=404"
-LOG_STAGES = f"-mapper '{NOT_FOUND}' -reducer uniq"
+LOG_STAGES = f"-mapper '{NOT_FOUND}' -reducer cat"
 CHAIN = ["$BIN/split", "$BIN/drop-prefix e t a", "$BIN/drop-key oo ii"]
 BY_SCORE = (
     "-D stream.num.map.output.key.fields=2 "
@@ -39,7 +39,7 @@ def beside_engines(name: str, data: str, flags: str, staged: str, fields: str = 
 
 
 def beside_unpacker(data: str, unpacker: str) -> Case:
-    pipeline = f"mkdir $OUT; {unpacker} $IN/data.* | {NOT_FOUND} | sort -s -k1,1 -S 1G | uniq > $OUT/part-0"
+    pipeline = f"mkdir $OUT; {unpacker} $IN/data.* | {NOT_FOUND} | sort -s -k1,1 -S 1G | cat > $OUT/part-0"
     return job(f"unpackers/{data}", data, LOG_STAGES, **{unpacker.split(maxsplit=1)[0]: pipeline})
 
 
@@ -75,7 +75,7 @@ CASES: list[Case] = [
         tuning="-D mapreduce.task.io.sort.mb=32 -D mapreduce.reduce.memory.totalbytes=67108864",
     ),
     race("prefix", "urls", "-mapper cat -reducer $BIN/sum", shell("cat", "$BIN/sum")),
-    race("gzip", "eight-gz", LOG_STAGES, shell_on_files("gzip -dc", NOT_FOUND, "uniq", "-s -k1,1")),
+    race("gzip", "eight-gz", LOG_STAGES, shell_on_files("gzip -dc", NOT_FOUND, "cat", "-s -k1,1")),
     race(
         "python",
         "four-texts",

@@ -39,7 +39,6 @@ pub fn split_files(
     let earlier_outputs: Vec<_> = settings.earlier_outputs.iter().map(Location::canonical).collect();
     let is_earlier_output =
         |file: &Location| earlier_outputs.iter().any(|output| file.canonical().way_from(output).is_some());
-
     let mut splits: Vec<Split> = Vec::new();
     let (mut last_length, mut first_schema) = (0, None);
     for (file, length) in files {

@@ -135,9 +135,8 @@ impl RunIndexer {
         self.run.starts.push((partition, self.run.end));
     }
 
-    /// Returns the record's offset.
     #[inline(always)]
-    pub fn add(&mut self, record: Record<'_>) -> u64 {
+    pub fn add(&mut self, record: Record<'_>) {
         let run = &mut self.run;
         let offset = run.end;
         if offset >= self.next_mark {
@@ -157,7 +156,6 @@ impl RunIndexer {
         run.end += record.header.total() as u64;
         run.longest_record = run.longest_record.max(record.header.total());
         run.records += record.count();
-        offset
     }
 
     /// The run, which is yet to be given its place.

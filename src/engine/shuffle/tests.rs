@@ -7,9 +7,9 @@ use crate::format::kind::Kind;
 use crate::format::record::RecordSink;
 use crate::job::{Definition, Job, Settings};
 
-type Records = Vec<(Vec<u8>, Vec<u8>)>;
+pub(super) type Records = Vec<(Vec<u8>, Vec<u8>)>;
 
-fn settings(properties: &[(&str, &str)]) -> Settings {
+pub(super) fn settings(properties: &[(&str, &str)]) -> Settings {
     let define = properties.iter().map(|(name, value)| Definition::new(*name, value)).collect();
     Settings::of(&Job { define, ..Job::default() }).unwrap()
 }
@@ -47,6 +47,10 @@ fn input(runs: &[Run]) -> SortedInput {
 }
 
 fn merged(input: SortedInput, memory: usize) -> Records {
+    try_to_merge(input, memory).unwrap()
+}
+
+pub(super) fn try_to_merge(input: SortedInput, memory: usize) -> crate::Result<Records> {
     let mut all = Records::new();
     let drain = |merger: &mut Merger| {
         while let Some((record, _)) = merger.peek() {
@@ -55,8 +59,7 @@ fn merged(input: SortedInput, memory: usize) -> Records {
         }
         Ok(())
     };
-    with_merger(input, memory, 1, &|| Ok(()), drain).unwrap();
-    all
+    with_merger(input, memory, 1, &|| Ok(()), drain).map(|()| all)
 }
 
 fn stably_sorted(mut records: Records) -> Records {

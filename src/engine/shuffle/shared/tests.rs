@@ -3,19 +3,16 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::engine::shuffle::{Budget, BufferSize, Cursor, Keying, Merger, RunStore, SortBuffer, Sorter};
+use crate::engine::shuffle::tests::{Records, settings, try_to_merge};
+use crate::engine::shuffle::{Budget, BufferSize, Cursor, Keying, RunStore, SortBuffer, Sorter};
 use crate::format::kind::Kind;
 use crate::format::record::RecordSink;
-use crate::job::{Definition, Job, Settings};
-
-type Records = Vec<(Vec<u8>, Vec<u8>)>;
 
 const PACKINGS: [Option<Packing>; 3] = [None, Some(Packing::Lz4), Some(Packing::Zstd)];
 
 /// Six runs whose keys repeat. Some values are longer than any buffer, and some cannot be compressed.
 fn runs(store: &RunStore, partitions: u32) -> Vec<Run> {
-    let define = vec![Definition::new("mapreduce.job.reduces", partitions.to_string())];
-    let settings = Settings::of(&Job { define, ..Job::default() }).unwrap();
+    let settings = settings(&[("mapreduce.job.reduces", &partitions.to_string())]);
     let (mut random, mut runs) = (Rng::with_seed(1), Vec::new());
     for run in 0..6 {
         let mut flush = |_: &mut SortBuffer| panic!("the records fit");
@@ -37,15 +34,7 @@ fn runs(store: &RunStore, partitions: u32) -> Vec<Run> {
 }
 
 fn merged(input: SortedInput) -> Result<Records> {
-    let mut all = Records::new();
-    let drain = |merger: &mut Merger| {
-        while let Some((record, _)) = merger.peek() {
-            record.pass_to(&mut all)?;
-            merger.pop()?;
-        }
-        Ok(())
-    };
-    with_merger(input, 1 << 20, 1, &|| Ok(()), drain).map(|()| all)
+    try_to_merge(input, 1 << 20)
 }
 
 fn input(runs: &[Run], partition: u32, keys: &KeyInterval) -> SortedInput {

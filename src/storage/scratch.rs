@@ -213,7 +213,7 @@ fn host() -> String {
 }
 
 fn unique_name() -> String {
-    format!("{}@{}-{:08x}", host(), std::process::id(), fastrand::u32(..))
+    format!("{}@{}-{:08x}", host(), std::process::id(), sys::random() as u32)
 }
 
 /// streamrun's place in the XDG base folder that `variable` names, and which is `in_home` by default.

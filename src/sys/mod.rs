@@ -5,6 +5,7 @@
 mod linux;
 #[cfg(not(target_os = "linux"))]
 mod posix;
+mod random;
 pub mod sync;
 mod touch;
 mod unix;
@@ -13,5 +14,6 @@ mod unix;
 pub use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub use posix::*;
+pub use random::random;
 pub use touch::{Touch, Watcher};
 pub use unix::*;

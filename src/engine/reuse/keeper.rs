@@ -10,6 +10,7 @@ use crate::messages::events::Emitter;
 use crate::resume::{Reuse, Seen, Workshop};
 use crate::stage::{Bundled, Launcher, Observation};
 use crate::storage::OwnedDir;
+use crate::sys;
 
 pub struct Keeper {
     pub workshop: Arc<Workshop>,
@@ -52,7 +53,7 @@ impl Keeper {
             (Some(ledger), _) => ledger.accept(offer),
             // The ledger notices one that is lost.
             (None, Ok(shelf)) => {
-                drop(shelf.write(&format!("{}{:x}", offer_prefix(offer.phase), fastrand::u128(..)), &offer))
+                drop(shelf.write(&format!("{}{:x}", offer_prefix(offer.phase), sys::random()), &offer))
             }
             (None, Err(_)) => {}
         }

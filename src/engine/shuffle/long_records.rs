@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::stage::Holder;
+use crate::sys;
 use crate::sys::sync::lock;
 
 /// The usual buffers hold this much.
@@ -35,7 +36,7 @@ impl LongRecords {
     }
 
     pub fn holding(&self) -> Holding<'_> {
-        Holding { records: self, id: fastrand::u64(..), lengths: Default::default() }
+        Holding { records: self, id: sys::random(), lengths: Default::default() }
     }
 }
 

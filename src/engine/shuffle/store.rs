@@ -19,6 +19,7 @@ use super::spill_costs::SpillCosts;
 use crate::format::record::RecordSink;
 use crate::messages::error::{Context, Result};
 use crate::storage::{anonymous_file, create_private};
+use crate::sys;
 use crate::sys::sync::lock;
 
 const WRITE_BUFFER: usize = 256 << 10;
@@ -138,7 +139,7 @@ impl Spool {
     }
 
     pub(super) fn named(folder: &Path, packing: Option<Packing>) -> Result<Self> {
-        let path = folder.join(format!("runs-{:016x}", fastrand::u64(..)));
+        let path = folder.join(format!("runs-{:016x}", sys::random()));
         let file = create_private(&path).context(|| format!("cannot make {}", path.display()))?;
         Self::of(file, path, packing)
     }

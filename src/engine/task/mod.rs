@@ -22,6 +22,7 @@ use crate::resume::Seen;
 use crate::stage::{AttemptStats, Holder, Observation, StageEnv};
 use crate::storage::has_entries;
 use crate::storage::{create_private, if_present, remove_all};
+use crate::sys;
 use crate::sys::sync::lock;
 
 /// What a runner gives a task to run with.
@@ -59,7 +60,7 @@ const SKIPPED_FILE: &str = "skipped";
 impl<'a> Task<'a> {
     pub fn new(job: &'a JobContext, work: &'a Mutex<Work>, attempt: Attempt, means: &'a Means) -> Self {
         // A requeued cluster job repeats its attempt's number.
-        let name = format!("{}-{}-{:012x}", attempt.phase, attempt.task, fastrand::u64(..1 << 48));
+        let name = format!("{}-{}-{:012x}", attempt.phase, attempt.task, sys::random() >> 16);
         let holding = job.budget.long_records().holding();
         Self {
             job,

@@ -16,6 +16,7 @@ use crate::resume::{
 };
 use crate::stage::{Bundled, FileStamp, Program};
 use crate::storage::{Listed, Location, is_staging, walk};
+use crate::sys;
 use crate::sys::sync::map_on_threads;
 
 /// What a finished job depended on.
@@ -218,5 +219,5 @@ fn named_files(job: &Settings) -> Vec<Location> {
 
 /// Stands for what cannot be known, such as what a pipe will give next.
 fn never_the_same() -> String {
-    fastrand::u128(..).to_string()
+    sys::random().to_string()
 }

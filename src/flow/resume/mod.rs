@@ -33,6 +33,7 @@ use crate::messages::error::{Context, Error, Result, did_you_mean};
 use crate::resume::{HashKey, Place, ResumeOptions, Reuse, Workshop, unpack};
 use crate::runner::{Engine, Runner, blocking};
 use crate::storage::Location;
+use crate::sys;
 
 /// What the user has asked of one run.
 #[derive(Default)]
@@ -381,7 +382,7 @@ impl<'a> Resumable<'a> {
 
         let totals = counters.clone();
         let recorded = blocking(move || run.record_success(totals, done, before)).await;
-        state.result.set(recorded.clone().unwrap_or_else(|_| fastrand::u64(..)));
+        state.result.set(recorded.clone().unwrap_or_else(|_| sys::random()));
         warn_if_unrecorded(recorded.map(drop));
         Ok(counters)
     }

@@ -14,6 +14,7 @@ use crate::resume::{Reuse, Seen, Workshop};
 use crate::runner::Engine;
 use crate::stage::FileStamp;
 use crate::storage::Location;
+use crate::sys;
 use crate::sys::sync::lock;
 
 pub struct RecordedRun {
@@ -56,7 +57,7 @@ impl RecordedRun {
         let content = self.reuse.as_ref().and_then(|_| content(output, &files, workshop));
         let same_as_before =
             before.filter(|(earlier, _)| Some(*earlier) == content).map(|(_, result)| result);
-        let result = same_as_before.or(content).unwrap_or_else(|| fastrand::u64(..));
+        let result = same_as_before.or(content).unwrap_or_else(sys::random);
         let store = workshop.store.as_ref().ok().filter(|_| self.is_scratch);
         let copy = store.and_then(|store| store.pack(output.path()).ok());
         let tasks = self.reuse.as_ref().map(|reuse| lock(&reuse.tasks).clone()).unwrap_or_default();

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::Work;
 use crate::engine::shuffle::SharedRun;
 use crate::messages::error::{Context, Result};
+use crate::sys;
 
 /// After so many tasks in a row that others have taken, it is cheaper to list the claims.
 const MOST_COLLISIONS: usize = 16;
@@ -159,7 +160,7 @@ impl<'a> Taker<'a> {
                 let claims = self.queue.claims()?;
                 self.untried.retain(|task| !claims.contains(&Offer { task: *task, round: 0 }));
                 // Those that have collided go separate ways.
-                let turn = fastrand::usize(..=self.untried.len());
+                let turn = sys::random() as usize % (self.untried.len() + 1);
                 self.untried.rotate_left(turn);
             }
         }

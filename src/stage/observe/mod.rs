@@ -39,7 +39,7 @@ impl<'a> Observation<'a> {
     /// A command that runs `program` under the name `arg0`, observed if that can be done.
     pub(super) fn command(&self, program: &Path, arg0: &OsStr) -> Option<Command> {
         let observed = self.means.and_then(|(streamrun, folder)| {
-            let notes = folder.join(format!("notes-{:032x}", fastrand::u128(..)));
+            let notes = folder.join(format!("notes-{:016x}", sys::random()));
             create_private(&notes).ok()?;
             let mut command = Command::new(streamrun);
             command.arg0("streamrun").args(OBSERVE).args([&notes, program]).arg(arg0);

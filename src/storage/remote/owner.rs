@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::draft::Draft;
 use super::runtime;
+use crate::sys;
 
 pub const DRAFT_PREFIX: &str = ".streamrun-";
 /// A draft whose time is older has no owner.
@@ -23,7 +24,7 @@ pub const RENEW_EVERY: Duration = Duration::from_secs(600);
 /// A draft that belongs to this process.
 pub fn new_draft(output: &str) -> Draft {
     let machine = this_machine().unwrap_or_else(|_| UNKNOWN_MACHINE.into());
-    let name = format!("{DRAFT_PREFIX}{machine}-{}-{:012x}", process::id(), fastrand::u64(..1 << 48));
+    let name = format!("{DRAFT_PREFIX}{machine}-{}-{:012x}", process::id(), sys::random() >> 16);
     Draft { output: output.into(), name }
 }
 

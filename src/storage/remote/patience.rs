@@ -12,6 +12,7 @@ use jiff::SignedDuration;
 
 use super::properties::StoreProperties;
 use super::watcher::Watcher;
+use crate::sys;
 use crate::sys::sync::lock;
 
 const PROPERTY: &str = "streamrun.store.patience";
@@ -113,7 +114,7 @@ impl Patience {
         }
         // Pauses vary, so that many tasks do not come back at once.
         let pause = (FIRST_PAUSE * (1 << retries.count.min(10))).min(LONGEST_PAUSE).min(limit - waited);
-        let pause = pause.mul_f64(1.0 + fastrand::f64() / 2.0);
+        let pause = pause + pause * (sys::random() % 50) as u32 / 100;
         (retries.count, retries.paused) = (retries.count + 1, retries.paused + pause);
         cancel.run_until_cancelled(tokio::time::sleep(pause)).await;
         Ok(())

@@ -8,12 +8,13 @@ use super::site;
 use crate::job::{Job, Resolved, Settings, Unqualified, shipments};
 use crate::messages::error::{Context, Error, Result};
 use crate::storage::{Address, Claim, OwnedDir, Scheme, glob};
+use crate::sys;
 
 impl Root {
     /// A hidden folder for one job. It is in the root, which every task that runs file commands must reach.
     pub fn job_folder(&self) -> Result<OwnedDir> {
         loop {
-            let claim = OwnedDir::beside(&self.path().join(format!("job-{:016x}", fastrand::u64(..))));
+            let claim = OwnedDir::beside(&self.path().join(format!("job-{:016x}", sys::random())));
             if let Claim::Owned(folder) = claim.context(|| "cannot write in the root of HDFS".into())? {
                 return Ok(folder);
             }

@@ -25,6 +25,7 @@ use crate::messages::counters::Counters;
 use crate::messages::error::{Context, Error, Result};
 use crate::runner::{Engine, Runner, blocking};
 use crate::storage::{Location, OwnedDir, if_present, remove_all};
+use crate::sys;
 
 pub struct Suite {
     /// Whether a test whose `expected` differs gets a new one.
@@ -52,7 +53,7 @@ impl Suite {
     pub fn new(tested: Tested, cases: Vec<Case>, engine: &Engine) -> Result<Self> {
         let scratch = match &engine.runner {
             Runner::Slurm(slurm) => {
-                slurm.hidden_folder(None, &tested.working_dir, &format!("tests_{:x}", fastrand::u64(..)))?
+                slurm.hidden_folder(None, &tested.working_dir, &format!("tests_{:x}", sys::random()))?
             }
             Runner::Local | Runner::Yarn(_) => OwnedDir::scratch()?,
         };

@@ -53,7 +53,7 @@ impl Place {
         let root = variable(if kind == Kind::S3 { "STREAMRUN_TEST_S3" } else { "STREAMRUN_TEST_HDFS" });
         // Small blocks make reads and writes cross their edges.
         let store = connect_with(&root, &[("dfs.blocksize", "3m")]).unwrap();
-        let folder = format!("/stores-{:x}", fastrand::u64(..));
+        let folder = format!("/stores-{:x}", getrandom::u64().unwrap());
         Self { kind, root, store, out: format!("{folder}/out"), folder }
     }
 

@@ -16,7 +16,7 @@ fn streamrun(ticket: &str) -> String {
 }
 
 fn new_folder() -> String {
-    format!("/tmp/{:x}", fastrand::u64(..))
+    format!("/tmp/{:x}", getrandom::u64().unwrap())
 }
 
 fn order(name: &str) {

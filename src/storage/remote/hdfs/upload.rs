@@ -18,6 +18,7 @@ use crate::storage::remote::owner::{self, DRAFT_EXPIRES};
 use crate::storage::remote::patience::is_passing;
 use crate::storage::remote::runtime::{self, block_on};
 use crate::storage::remote::store::{SUCCESS, Upload};
+use crate::sys;
 
 // The names in a draft's folder.
 const STAGED: &str = "output";
@@ -28,7 +29,7 @@ const KEEP: &str = "keep";
 
 pub async fn send(client: &Client, draft: &Draft, name: &str, file: &Path) -> io::Result<Receipt> {
     let content = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
-    let place = format!("{}/sent-{:032x}", draft.folder(), fastrand::u128(..));
+    let place = format!("{}/sent-{:016x}", draft.folder(), sys::random());
     let length = client.write(&place, Some(&content)).await?;
     Ok(Receipt { name: name.into(), length, place, pieces: Vec::new() })
 }

@@ -39,7 +39,7 @@ impl Drafts {
             _ => Rc::new(private_folder(parent.as_deref()).map_err(|error| target.error(error))?),
         };
         self.last = Some((parent, folder.clone()));
-        Ok(Draft { path: folder.path().join(format!("{:016x}", fastrand::u64(..))), _folder: folder })
+        Ok(Draft { path: folder.path().join(format!("{:016x}", sys::random())), _folder: folder })
     }
 
     /// Removes a file, a link (not its target), or a folder with all that it holds.

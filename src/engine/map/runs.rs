@@ -33,7 +33,7 @@ pub struct RunMaker<'a> {
     env: &'a StageEnv<'a>,
     schema: Schema,
     keying: Keying<'a>,
-    buffer_size: BufferSize,
+
     saw_value: AtomicBool,
     first_key: OnceLock<Vec<u8>>,
 }
@@ -42,16 +42,18 @@ impl<'a> RunMaker<'a> {
     pub fn new(task: &'a Task<'a>, env: &'a StageEnv<'a>) -> Self {
         let (settings, schema) = (&task.job.settings, task.job.map_output_schema());
         let keying = Keying::new(settings, schema.key);
-        let most = task.job.budget.sort_buffer(settings.combine.is_some());
+        Self { task, env, schema, keying, saw_value: false.into(), first_key: OnceLock::new() }
+    }
+
+    fn buffer_size(&self) -> BufferSize {
+        let (job, combines) = (self.task.job, self.task.job.settings.combine.is_some());
+        let most = job.budget.sort_buffer(combines);
         // The less often a combiner starts, the more it does.
-        let uncounted =
-            if settings.combine.is_some() { most } else { most.min(task.job.runs.smallest_wanted()) };
-        let buffer_size = BufferSize { most, uncounted };
-        Self { task, env, schema, keying, buffer_size, saw_value: false.into(), first_key: OnceLock::new() }
+        BufferSize { most, uncounted: if combines { most } else { most.min(job.runs.smallest_wanted()) } }
     }
 
     pub fn sorter<'s>(&'s self, flush: Flush<'s>) -> Sorter<'s> {
-        Sorter::new(self.keying, self.buffer_size, flush)
+        Sorter::new(self.keying, self.buffer_size(), flush)
     }
 
     pub fn pending<'scope, 'env>(&'scope self, scope: &'scope Scope<'scope, 'env>) -> Pending<'scope, 'env> {
@@ -108,7 +110,7 @@ impl<'a> RunMaker<'a> {
                 flush(&mut last)?;
             }
         }
-        buffer.clear();
+        buffer.clear(self.buffer_size().uncounted);
         Ok(runs)
     }
 }
@@ -145,11 +147,11 @@ impl Pending<'_, '_> {
         let spare_threads = (maker.task.means.threads - 1).max(idle);
         self.wait_until(spare_threads.saturating_sub(1))?;
         // A combiner's output needs a second buffer.
-        let needed = maker.buffer_size.most * (1 + usize::from(maker.task.job.settings.combine.is_some()));
+        let needed = maker.buffer_size().most * (1 + usize::from(maker.task.job.settings.combine.is_some()));
         match (spare_threads > 0).then(|| maker.task.job.budget.try_reserve(needed)).flatten() {
             Some(reservation) => {
                 let mut full =
-                    std::mem::replace(buffer, SortBuffer::new(maker.buffer_size, maker.keying.partitions));
+                    std::mem::replace(buffer, SortBuffer::new(maker.buffer_size(), maker.keying.partitions));
                 let make = move || maker.make(&mut full).inspect(|_| drop((full, reservation)));
                 self.working.push_back(spawn(self.scope, make)?);
                 Ok(())

@@ -4,24 +4,26 @@ use std::collections::BinaryHeap;
 
 use super::piece::{Piece, Split};
 use super::reading::Reading;
-use crate::job::Settings;
+use crate::job::{Cutting, Settings};
 use crate::messages::error::Result;
 
 const MAX_BATCH: usize = 256;
-/// On a cluster, each task costs each reducer a read of a shared file. Large tasks make those reads few and long.
-const LARGEST_CLUSTER_BATCH: u64 = 1 << 30;
+const LARGEST_BATCH: u64 = 1 << 30;
 
-/// Groups neighbouring small splits into tasks. Each split still gets a mapper process of its own,
+/// Groups neighbouring splits into tasks. Each split still gets a mapper process of its own,
 /// but they share a sort buffer, which makes for fewer runs and fewer starts of the combiner.
 pub fn batches(settings: &Settings, splits: Vec<Split>, workers: usize, is_local: bool) -> Vec<Vec<Split>> {
     // A failed attempt cannot be taken back out of a shared buffer.
     let may_rerun = settings.map_attempts > 1 || settings.job.skip_bad.is_some();
+    let share = splits.iter().map(Split::length).sum::<u64>() / workers as u64;
     let (least_tasks, most_bytes) = match settings.combine {
         // What a combiner sees must not depend on the machine.
         Some(_) => (32, settings.split_size),
-        None if is_local => (8 * workers, settings.split_size),
-        // No task can take over from another there, so there are more of them.
-        None => (32 * workers, LARGEST_CLUSTER_BATCH),
+        // Each task costs each reducer a read of a shared file, but no task can take over from another.
+        None if !is_local => (32 * workers, LARGEST_BATCH),
+        // A worker that is through takes over from the others, so each can start with its whole share.
+        None if settings.map_cutting == Cutting::OwnCode => (1, LARGEST_BATCH.min(share + share / 8)),
+        None => (8 * workers, settings.split_size),
     };
     let most_splits =
         if may_rerun || settings.reducers == 0 { 1 } else { (splits.len() / least_tasks).min(MAX_BATCH) };

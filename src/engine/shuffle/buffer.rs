@@ -87,8 +87,9 @@ impl SortBuffer {
         }
     }
 
-    /// Makes it as good as new.
-    pub fn clear(&mut self) {
+    /// Makes it as good as new, with another [`BufferSize::uncounted`].
+    pub fn clear(&mut self, uncounted: usize) {
+        self.size.uncounted = uncounted;
         self.limit = self.size.most;
         self.arena.truncate(self.limit + SLACK);
         self.arena.shrink_to_fit();
@@ -208,7 +209,9 @@ impl SortBuffer {
         self.table.note(hash, self.used);
         self.append(body, lengths, partition);
         if self.table.is_crowded() {
-            self.table.grow(if self.table.size() * 32 <= self.size.most { 4 } else { 2 }, &self.arena);
+            // Each growth reads every key again, so it takes long strides while it is small beside the buffer.
+            let room = (self.size.most / 8 / self.table.size()).clamp(2, 8);
+            self.table.grow(1 << room.ilog2(), &self.arena);
         }
     }
 

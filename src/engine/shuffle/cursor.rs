@@ -6,6 +6,7 @@ use std::sync::mpsc::Receiver;
 
 use bytes::Bytes;
 
+use super::freeing::Freeing;
 use super::held::Held;
 use super::layout::{Header, LONG_HEADER, Record};
 use super::packed::{BlockUnpacker, damaged};
@@ -19,7 +20,11 @@ const MOST_AHEAD: u64 = 1 << 20;
 /// Where the next block comes from.
 enum Supply {
     Exhausted,
-    Memory(Held, Range<u64>),
+    Memory {
+        run: Held,
+        rest: Range<u64>,
+        is_last_reading: bool,
+    },
     Disk(Box<Unread>),
     /// Blocks of whole records from a thread that merges other segments.
     Merged(Receiver<Result<Bytes>>),
@@ -33,6 +38,7 @@ struct Unread {
     unpacker: Option<BlockUnpacker>,
     /// How far the kernel has been asked to read ahead.
     asked_to: u64,
+    freeing: Option<Freeing>,
 }
 
 impl Unread {
@@ -45,6 +51,9 @@ impl Unread {
                 buffer.resize(held + wanted, 0);
                 place.read_at(&mut buffer[held..], range.start)?;
                 range.start += wanted as u64;
+                if let (Some(freeing), RunStorage::Scratch(file)) = (&mut self.freeing, &*place) {
+                    freeing.free_before(file, range.start);
+                }
                 let ahead = (16 * self.block_size as u64).clamp(LEAST_AHEAD, MOST_AHEAD);
                 if self.asked_to < range.end.min(range.start + ahead / 2) {
                     let from = self.asked_to.max(range.start);
@@ -77,12 +86,19 @@ impl Cursor {
     /// A cursor before the first record.
     pub fn new(segment: Segment, block_size: usize) -> Self {
         match &segment.place {
-            RunStorage::Memory(held) => Self::of(Supply::Memory(held.clone(), segment.range)),
+            RunStorage::Memory(held) => Self::of(Supply::Memory {
+                run: held.clone(),
+                rest: segment.range,
+                is_last_reading: segment.is_last_reading,
+            }),
             _ => {
                 let blocks = segment.blocks.as_ref();
                 let unpacker =
                     blocks.map(|blocks| BlockUnpacker::new(blocks, &segment.range, block_size / 2));
-                Self::of(Supply::Disk(Unread { rest: segment, block_size, unpacker, asked_to: 0 }.into()))
+                let freeing = segment.is_last_reading.then(|| Freeing::new(segment.range.start));
+                Self::of(Supply::Disk(
+                    Unread { rest: segment, block_size, unpacker, asked_to: 0, freeing }.into(),
+                ))
             }
         }
     }
@@ -135,12 +151,14 @@ impl Cursor {
                 unread
                     .fill(&mut buffer, held, needed)
                     .context(|| "cannot read sorted records back".into())?;
+                // No record is counted zero times, so that is a hole.
+                if Header::read(&buffer).is_some_and(|header| header.count == 0) {
+                    return Err(read_after_freeing());
+                }
                 self.block = buffer.into();
             }
-            Supply::Memory(run, rest) if held == 0 && !rest.is_empty() => {
-                self.block = run
-                    .read(rest)
-                    .ok_or_else(|| Error::Failed("sorted records were read after they were freed".into()))?;
+            Supply::Memory { run, rest, is_last_reading } if held == 0 && !rest.is_empty() => {
+                self.block = run.read(rest, *is_last_reading).ok_or_else(read_after_freeing)?;
                 rest.start += self.block.len() as u64;
             }
             Supply::Merged(blocks) => match blocks.recv() {
@@ -152,4 +170,8 @@ impl Cursor {
         }
         Ok(!self.block.is_empty())
     }
+}
+
+fn read_after_freeing() -> Error {
+    Error::Failed("sorted records were read after they were freed".into())
 }

@@ -24,16 +24,16 @@ struct Chunk {
 #[derive(Clone, Debug, Default)]
 pub struct Held {
     chunks: Arc<[Chunk]>,
-    pub is_last_reading: bool,
+
     _reservation: Option<Arc<Reservation>>,
 }
 
 impl Held {
     /// The start of `wanted`, as far as it lies in one chunk. None if that has been freed.
-    pub fn read(&self, wanted: &Range<u64>) -> Option<Bytes> {
+    pub fn read(&self, wanted: &Range<u64>, is_last_reading: bool) -> Option<Bytes> {
         let Chunk { range, bytes } =
             self.chunks.get(self.chunks.partition_point(|chunk| chunk.range.end <= wanted.start))?;
-        let is_spent = self.is_last_reading && wanted.start == range.start && range.end <= wanted.end;
+        let is_spent = is_last_reading && wanted.start == range.start && range.end <= wanted.end;
         let bytes = if is_spent { std::mem::take(&mut *lock(bytes)) } else { lock(bytes).clone() };
         let within =
             (wanted.start - range.start) as usize..(wanted.end.min(range.end) - range.start) as usize;
@@ -91,6 +91,6 @@ impl HeldWriter {
 
     pub fn finish(mut self, reservation: Reservation) -> Held {
         self.end_chunk();
-        Held { chunks: self.chunks.into(), is_last_reading: false, _reservation: Some(reservation.into()) }
+        Held { chunks: self.chunks.into(), _reservation: Some(reservation.into()) }
     }
 }

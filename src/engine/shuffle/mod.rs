@@ -8,6 +8,7 @@ mod budget;
 mod buffer;
 mod cursor;
 mod fields;
+mod freeing;
 mod group_cuts;
 mod held;
 mod layout;

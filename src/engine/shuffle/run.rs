@@ -96,7 +96,14 @@ impl Run {
     fn segment(&self, range: Range<u64>) -> Option<Segment> {
         let (place, blocks, marks) = (self.place.clone(), self.blocks.clone(), self.marks.clone());
         let longest_record = self.longest_record;
-        (!range.is_empty()).then_some(Segment { place, blocks, range, longest_record, marks })
+        (!range.is_empty()).then_some(Segment {
+            place,
+            blocks,
+            range,
+            longest_record,
+            marks,
+            is_last_reading: false,
+        })
     }
 }
 

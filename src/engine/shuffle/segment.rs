@@ -70,6 +70,8 @@ pub struct Segment {
     pub(super) longest_record: usize,
     /// The whole run's. Only the process that cuts a partition needs them.
     pub(super) marks: Marks,
+    /// Its bytes may be freed as they are read.
+    pub(super) is_last_reading: bool,
 }
 
 impl Segment {

@@ -178,6 +178,7 @@ impl SharedRuns {
             range: start.plain..end.plain,
             longest_record: run.longest_record,
             marks: Marks::default(),
+            is_last_reading: false,
         }))
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::cursor::Cursor;
 use super::layout::Record;
 use super::merge::KeyInterval;
-use super::segment::{RunStorage, Segment};
+use super::segment::Segment;
 use crate::messages::error::Result;
 
 /// About the distance between two marks.
@@ -47,14 +47,12 @@ impl SortedInput {
         self.segments.iter().map(Segment::length).sum()
     }
 
-    /// Lets its memory go as it is read. Nothing may read these records afterwards.
+    /// Lets its memory and its disk space go as it is read. Nothing may read these records afterwards.
     pub fn for_last_reading(mut self) -> Self {
         // The segments of range partitions overlap.
         let is_exact = self.keys.from.is_empty() && self.keys.to.is_none();
         for segment in &mut self.segments {
-            if let RunStorage::Memory(held) = &mut segment.place {
-                held.is_last_reading = is_exact;
-            }
+            segment.is_last_reading = is_exact;
         }
         self
     }

@@ -251,6 +251,7 @@ impl Spool {
             range,
             longest_record: std::mem::take(&mut self.longest_record),
             marks: Marks::default(),
+            is_last_reading: false,
         })
     }
 }

@@ -134,6 +134,22 @@ fn the_last_reading_frees_its_own_records_and_no_others() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_last_reading_of_a_spill_frees_its_own_bytes_and_no_others() {
+    let records: Records =
+        (0..12_000).map(|number| (format!("{number:05}").into(), vec![b'v'; 250])).collect();
+    let indexing = Indexing { has_marks: true, has_signposts: false };
+    let store = RunStore::new(Budget::new(Some(1), None), None, indexing).holding(0);
+    let runs = [store.store(&sorted_buffer(&settings(&[]), &records)).unwrap()];
+    let thirds = input(&runs).part_at(b"08000").unwrap();
+    let (last, thirds) = (thirds.rest, thirds.below.part_at(b"03000").unwrap());
+    assert!(merged(thirds.rest.clone().for_last_reading(), 1 << 20) == records[3000..8000]);
+    assert!(merged(thirds.below, 1 << 20) == records[..3000]);
+    assert!(merged(last, 1 << 20) == records[8000..]);
+    assert!(try_to_merge(thirds.rest, 1 << 20).unwrap_err().to_string().contains("freed"));
+}
+
+#[test]
 fn a_merge_is_stable_in_one_pass_or_several() {
     for seed in 0..12 {
         let records = records(&mut Rng::with_seed(seed), 12_000);

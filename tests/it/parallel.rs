@@ -36,6 +36,7 @@ fn a_small_input_is_shared_evenly_however_it_comes() {
     for (before, input) in [
         ("", "-input in"),
         ("cat in |", ""),
+        ("(cat in; sleep 0.5) |", ""),
         ("", "< in"),
         ("", "-input in.gz"),
         ("", "-input in.bz2"),
@@ -266,4 +267,25 @@ fn check_refuses_stages_that_give_another_result_on_several_workers() {
     let sandbox = with_numbers(60);
     sandbox.script("shy", r#"[ $STREAMRUN_WORKER = 0 ] && cat || cat > /dev/null"#);
     sandbox.sh("streamrun check -input in -mapper ./shy").fails(&["one worker and several disagree"]);
+}
+
+#[test]
+fn groups_stay_whole_if_their_keys_are_longer_than_a_boundary() {
+    let sandbox = Sandbox::new();
+    let key = |number: usize| format!("{}{}{}", number % 7, "x".repeat(1020 + number % 9), number % 3);
+    sandbox.write("in", String::from_iter((0..600).map(|number| format!("{}\t{number}\n", key(number)))));
+    for order in ["", "-sortBy 1r,2n", "-sortBy 1,2nr"] {
+        let job = format!(r#"streamrun -input in -mapper cat -reducer "sh -c 'cut -f1 | uniq -c'" {order}"#);
+        let whole = sandbox.sh(&job).succeeds().stdout;
+        assert_eq!(whole.lines().count(), 63);
+        sandbox.sh(&format!("{job} {RANDOM_CUTS}")).prints(&whole);
+    }
+}
+
+#[test]
+fn own_code_gives_each_worker_one_task_to_start_with() {
+    let sandbox = with_numbers(4000);
+    let job = "streamrun -input in -splitSize 2K -workers 2 -verbose -reducer cat -mapper";
+    sandbox.sh(&format!("{job} NONE")).prints(&sandbox.read("in")).says(&["map phase started, with 2 tasks"]);
+    sandbox.sh(&format!("{job} cat")).says(&["map phase started, with 14 tasks"]);
 }

@@ -55,6 +55,9 @@ pub fn pipe_arrivals(
         let most = least.saturating_add(LARGEST_SHARE * workers as u64);
         stdin.fill_to(least)?;
         let end = stdin.fill_until(most, Some(Instant::now() + wait))?;
+        if start > 0 && end == start {
+            return Ok(None);
+        }
         (has_ended, wait) = (stdin.has_ended() && stdin.fill_to(0)? == end, LONGEST_WAIT.min(2 * wait));
         let arrived = split(id, std::mem::replace(&mut start, end)..end);
         Ok(Some(arrived))

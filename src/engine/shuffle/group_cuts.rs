@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use memchr::memmem;
 
 use super::layout::{Padded, Record};
+use super::run::LONGEST_BOUNDARY;
 use super::sort_key;
 use super::sorted_input::SortedInput;
 use crate::format::kind::Kind;
@@ -109,7 +110,7 @@ impl GroupCutter<'_> {
             .min()
     }
 
-    /// The bytes with which the sort keys of the record's whole group start.
+    /// The bytes with which the sort keys of the record's whole group start, as far as a boundary may go.
     fn group_start(&self, record: Record<'_>) -> Vec<u8> {
         let (key, mut start) = (record.key(), Vec::new());
         match (self.order, self.groups.leading) {
@@ -131,6 +132,8 @@ impl GroupCutter<'_> {
                 start.pop();
             }
         }
+        start.truncate(LONGEST_BOUNDARY);
+        start.shrink_to_fit();
         start
     }
 }

@@ -10,7 +10,6 @@ use super::table_logs::{logged_table, table_root};
 use crate::format::input::{InputFormat, is_column_folder};
 use crate::messages::error::{Context, Error, Result, did_you_mean};
 use crate::storage::glob::{self, NamePattern};
-use crate::storage::remote::{COMMITTING, half_committed};
 use crate::storage::{Listed, Location, Stores};
 
 const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
@@ -66,7 +65,9 @@ pub fn list_inputs(settings: &Settings, stores: &Stores) -> Result<Inputs> {
         )));
     }
     if settings.reader.heeds_marks {
-        stores.check_finished(&lister.inputs.files).context(|| "cannot read the input".into())?;
+        stores
+            .check_finished(&lister.inputs.files, &lister.inputs.folders)
+            .context(|| "cannot read the input".into())?;
     }
     lister.inputs.files.sort_by(|one, other| one.location.cmp(&other.location));
     Ok(lister.inputs)
@@ -120,13 +121,8 @@ impl Lister<'_> {
 
     fn add_folder(&mut self, folder: &Location) -> Result<()> {
         let paths = &self.settings.paths;
-        // The lock may be gone a moment later, but this listing would still be of half a commit.
-        let is_lock = |name: &OsStr| name == COMMITTING && self.settings.reader.heeds_marks;
-        let entries = self.stores.list(folder, &|name| !is_hidden(name) || is_lock(name));
+        let entries = self.stores.list(folder, &|name| !is_hidden(name));
         let entries = entries.context(|| format!("cannot list the input {}", paths.show(folder)))?;
-        if entries.iter().any(|entry| is_lock(entry.location.file_name())) {
-            return Err(half_committed(&paths.show(folder))).context(|| "cannot read the input".into());
-        }
         for entry in entries {
             match entry.is_dir {
                 false => self.add_file(entry),

@@ -205,3 +205,8 @@ pub fn nearest<T: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = T
 pub fn did_you_mean<T: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = T>) -> String {
     nearest(name, candidates).map(|near| format!("; did you mean {}?", near.as_ref())).unwrap_or_default()
 }
+
+/// Puts the place in front of an error's text.
+pub fn at(place: impl fmt::Display, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{place}: {error}"))
+}

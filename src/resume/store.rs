@@ -69,12 +69,16 @@ impl Store {
         writer.finish_as(name)
     }
 
-    /// Reads and removes the items whose names start with `prefix`.
-    pub fn take_all<T: DeserializeOwned>(&self, prefix: &str) -> Vec<T> {
+    /// Gives `take` the items whose names start with `prefix`. Each is removed only afterwards, so a kill loses none.
+    pub fn take_all<T: DeserializeOwned>(&self, prefix: &str, mut take: impl FnMut(T)) {
         let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten();
-        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-        let take = |name: String| self.read(&name).inspect(|_| drop(fs::remove_file(self.dir.join(name))));
-        names.filter(|name| name.starts_with(prefix)).filter_map(take).collect()
+        let names = Vec::from_iter(entries.filter_map(|entry| entry.file_name().into_string().ok()));
+        for name in names.iter().filter(|name| name.starts_with(prefix)) {
+            if let Some(item) = self.read(name) {
+                take(item);
+                let _ = fs::remove_file(self.dir.join(name));
+            }
+        }
     }
 
     pub fn writer(&self) -> io::Result<StoreWriter<'_>> {

@@ -18,7 +18,7 @@ use crate::job::first_line;
 use crate::job::is_executable;
 use crate::job::{FileRole, UsedFile, below, is_script};
 use crate::job::{Settings, Shipment};
-use crate::messages::error::{Context, Error, Result};
+use crate::messages::error::{Context, Error, Result, at};
 use crate::storage::walk;
 use crate::storage::{OwnedDir, Stores, if_present, remove_all};
 use crate::sys::sync::lock;
@@ -260,8 +260,7 @@ impl Workdirs {
 }
 
 fn copy(source: &Path, to: &Path) -> io::Result<()> {
-    fs::copy(source, to)
-        .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", source.display())))?;
+    fs::copy(source, to).map_err(|error| at(source.display(), error))?;
     fs::set_permissions(to, PermissionsExt::from_mode(0o755))?;
     // With the original's time, even a write in this very clock tick changes the stamp.
     File::open(to)?.set_modified(fs::metadata(source)?.modified()?)

@@ -17,7 +17,7 @@ pub use kept_streams::KeptStreams;
 pub use location::{CanonicalLocation, LONGEST_PATH, Location, Paths, real_path};
 pub use raw_path::RawPath;
 pub use scratch::{
-    Claim, OwnedDir, anonymous_file, create_private, is_scratch, is_staging, private_folder, sweep,
+    Claim, OwnedDir, anonymous_file, create_private, host, is_scratch, is_staging, private_folder, sweep,
     user_folder, write_private,
 };
 pub use stdin::Stdin;

@@ -208,7 +208,7 @@ fn base(create: bool) -> io::Result<PathBuf> {
     if create { private_folder(&base) } else { check_private(&base) }.map(|()| base)
 }
 
-fn host() -> String {
+pub fn host() -> String {
     gethostname().unwrap_or_default().to_string_lossy().replace(['/', '@'], "-")
 }
 

@@ -21,6 +21,7 @@ use super::remote::{self, COMMITTING, RemoteEntry, Store, Watcher, half_committe
 use super::scratch::{create_private, is_staging};
 use super::tree::if_present;
 use crate::format::source::Source;
+use crate::messages::error::at;
 use crate::sys::sync::lock;
 
 /// A file or folder that exists.
@@ -85,7 +86,7 @@ impl Listed {
 pub struct Stores {
     properties: Vec<(String, String)>,
     connected: Mutex<HashMap<String, Arc<dyn Store>>>,
-    /// The folders whose latest listing held a lock. It may be gone by now, but that listing is of half a commit.
+    /// The folders that were listed with a lock. It may be gone by now, but that listing is of half a commit.
     seen_locked: Mutex<Vec<Location>>,
     pub watcher: Watcher,
 }
@@ -123,19 +124,22 @@ impl Stores {
     pub fn list(&self, folder: &Location, wanted: &dyn Fn(&OsStr) -> bool) -> io::Result<Vec<Listed>> {
         if let Location::Remote { root, path } = folder {
             let entries = self.remote(root)?.list(path)?;
-            let mut seen_locked = lock(&self.seen_locked);
-            seen_locked.retain(|other| other != folder);
-            seen_locked.extend(entries.iter().any(|entry| entry.name == COMMITTING).then(|| folder.clone()));
+            self.note_lock(folder, entries.iter().any(|entry| entry.name == COMMITTING));
             let entries = entries.into_iter().filter(|entry| wanted(entry.name.as_ref()));
             return Ok(entries.map(|entry| Listed::remote(folder.join(&entry.name), entry)).collect());
         }
         let look_up = |name: OsString| {
             let location = folder.join(&name);
-            let found = fs::metadata(location.path())
-                .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", name.display())))?;
+            let found = fs::metadata(location.path()).map_err(|error| at(name.display(), error))?;
             Ok(Listed::local(location, &found))
         };
-        local_names(folder.path())?.into_iter().filter(|name| wanted(name)).map(look_up).collect()
+        let names = local_names(folder.path())?;
+        self.note_lock(folder, names.iter().any(|name| name == COMMITTING));
+        names.into_iter().filter(|name| wanted(name)).map(look_up).collect()
+    }
+
+    fn note_lock(&self, folder: &Location, is_locked: bool) {
+        lock(&self.seen_locked).extend(is_locked.then(|| folder.clone()));
     }
 
     /// What `pattern` matches, starting at `base`. One that matches nothing is tried as a plain name.
@@ -202,9 +206,13 @@ impl Stores {
     }
 
     /// Fails if a remote file is still being written or committed, so that reading it could give a wrong result.
-    pub fn check_finished(&self, files: &[Listed]) -> io::Result<()> {
-        let holds_any = |folder: &&Location| files.iter().any(|file| file.location.is_within(folder));
-        if let Some(folder) = lock(&self.seen_locked).iter().find(holds_any) {
+    /// `folders` were read whole, and count even if they gave no file.
+    pub fn check_finished(&self, files: &[Listed], folders: &[Location]) -> io::Result<()> {
+        let is_read = |locked: &&Location| {
+            files.iter().any(|file| file.location.is_within(locked))
+                || folders.iter().any(|folder| locked.is_within(folder))
+        };
+        if let Some(folder) = lock(&self.seen_locked).iter().find(is_read) {
             return Err(half_committed(&folder.to_string()));
         }
         let mut by_store: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
@@ -239,13 +247,13 @@ impl Stores {
         if entries.is_empty() {
             return Err(io::ErrorKind::NotFound.into());
         }
-        self.check_finished(&entries)?;
+        self.check_finished(&entries, &[])?;
         for entry in entries.iter().filter(|entry| !entry.is_stream) {
             let way = entry.location.path().strip_prefix(from.path()).map_err(io::Error::other)?;
             let copy = Location::local(to.join(way));
             let copied =
                 if entry.is_dir { fs::create_dir(copy.path()) } else { self.copy_file(entry, copy.path()) };
-            copied.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", entry.location)))?;
+            copied.map_err(|error| at(&entry.location, error))?;
         }
         Ok(())
     }

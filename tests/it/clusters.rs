@@ -5,8 +5,6 @@ mod stores;
 mod yarn;
 
 use std::process::{Child, Stdio};
-use std::thread;
-use std::time::Duration;
 
 use crate::support::{Ran, Sandbox};
 
@@ -50,15 +48,6 @@ pub fn start(sandbox: &Sandbox, line: &str) -> Child {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap()
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let held = (0..3000).any(|_| {
-        thread::sleep(Duration::from_millis(100));
-        holds()
-    });
-    assert!(held, "never: {what}");
 }
 
 #[test]

@@ -6,28 +6,18 @@ mod limits;
 mod output;
 mod stages;
 
+use std::fs;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use crate::support::Sandbox;
+use crate::support::wait_until;
 
 /// Copies its input, and then waits for the file `go`.
 const GATE: &str = "cat; touch waiting; until [ -e go ]; do sleep 0.01; done";
-
-/// The limit only turns a hang into a failure.
-#[track_caller]
-fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !is_so() {
-        assert!(began.elapsed() < Duration::from_secs(60), "waited in vain until {what}");
-        thread::sleep(Duration::from_millis(2));
-    }
-}
 
 /// A job in a process group of its own, as a shell would start it.
 struct Background(Child);

@@ -333,10 +333,12 @@ fn hdfs_asks_its_name_node_for_each_file_and_not_for_each_piece() {
     place.publish(&[("big", &vec![b'x'; 33 << 20])]);
     let calls = Arc::new(AtomicUsize::new(0));
     let counted = calls.clone();
-    let store = place.through_relay(move |sent| {
+    let (root, _) = place.relay(move |sent| {
         counted.fetch_add(sent.matches("/out/big").count(), Ordering::SeqCst);
         false
     });
+    // With the usual timeouts, since a retry would change the count.
+    let store = connect_with(&root, &[]).unwrap();
     let listed = place.store.stat(&place.path("big")).unwrap().unwrap();
     let mut reader = store.open_listed(&place.path("big"), &listed, 0..listed.length).unwrap();
     assert_eq!(std::io::copy(&mut reader, &mut std::io::sink()).unwrap(), 33 << 20);

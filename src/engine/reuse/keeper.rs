@@ -1,7 +1,8 @@
 //! What the tasks in one process need in order to observe their stages and to keep their work.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use super::kept::Offer;
 use super::ledger::{Ledger, offer_prefix};
@@ -11,6 +12,7 @@ use crate::resume::{Reuse, Seen, Workshop};
 use crate::stage::{Bundled, Launcher, Observation};
 use crate::storage::OwnedDir;
 use crate::sys;
+use crate::sys::sync::lock;
 
 pub struct Keeper {
     pub workshop: Arc<Workshop>,
@@ -19,6 +21,8 @@ pub struct Keeper {
     /// The `streamrun` command and a folder for notes, if stages are to be observed.
     observer: Option<(PathBuf, OwnedDir)>,
     settings: Arc<Settings>,
+    /// On a node: the offers that are not yet on the shelf, and when each was made.
+    unshelved: Mutex<Vec<(Instant, Offer)>>,
 }
 
 impl Keeper {
@@ -36,6 +40,7 @@ impl Keeper {
             ledger: (!is_node).then(|| Ledger::new(reuse, settings.clone(), events.clone())),
             workshop,
             settings: settings.clone(),
+            unshelved: Mutex::default(),
         }
     }
 
@@ -49,13 +54,19 @@ impl Keeper {
     }
 
     pub(super) fn offer(&self, offer: Offer) {
-        match (&self.ledger, &self.workshop.store) {
-            (Some(ledger), _) => ledger.accept(offer),
+        match &self.ledger {
+            Some(ledger) => ledger.accept(offer),
+            None => lock(&self.unshelved).push((Instant::now(), offer)),
+        }
+    }
+
+    /// On a node: passes on the offers of at least this `age`.
+    pub fn shelve(&self, age: Duration) {
+        let due = Vec::from_iter(lock(&self.unshelved).extract_if(.., |(made, _)| made.elapsed() >= age));
+        let Ok(shelf) = &self.workshop.store else { return };
+        for (_, offer) in due {
             // The ledger notices one that is lost.
-            (None, Ok(shelf)) => {
-                drop(shelf.write(&format!("{}{:x}", offer_prefix(offer.phase), sys::random()), &offer))
-            }
-            (None, Err(_)) => {}
+            let _ = shelf.write(&format!("{}{:x}", offer_prefix(offer.phase), sys::random()), &offer);
         }
     }
 }

@@ -92,19 +92,19 @@ impl Ledger {
 
     /// Takes the offers that a cluster's nodes have left in `shelf`.
     pub fn collect(&self, shelf: &Store, phase: Phase) {
-        self.take_offers(shelf, phase).for_each(|offer| self.accept(offer));
+        self.take_offers(shelf, phase, |offer| self.accept(offer));
     }
 
     /// Each comes once its blobs are in the store.
-    fn take_offers<'a>(&'a self, shelf: &'a Store, phase: Phase) -> impl Iterator<Item = Offer> + 'a {
-        shelf.take_all::<Offer>(&offer_prefix(phase)).into_iter().map(|mut offer| {
+    fn take_offers(&self, shelf: &Store, phase: Phase, mut take: impl FnMut(Offer)) {
+        shelf.take_all(&offer_prefix(phase), |mut offer: Offer| {
             offer.range = offer.range.and_then(|range| {
                 let store = self.reuse.workshop.store.as_ref()?;
                 let copied = range.blobs().try_for_each(|blob| store.copy_from(shelf, blob));
                 copied.map(|()| range).map_err(|error| error.to_string())
             });
-            offer
-        })
+            take(offer);
+        });
     }
 
     /// Leaves in `shelf` what a later run needs to [`adopt`](Self::adopt) it.
@@ -126,12 +126,14 @@ impl Ledger {
         for phase in [Phase::Map, Phase::Reduce] {
             let Some(awaited) = shelf.read(&self.name_of_expectations(phase)) else { continue };
             let mut gathering = Gathering { awaited, offers: HashMap::new() };
-            // Work that was not observed depends on its surroundings, which only the dead run knew.
-            for offer in self.take_offers(shelf, phase).filter(|offer| !offer.seen.is_partial) {
-                if let Some((awaited, offers)) = gathering.add(offer) {
+            self.take_offers(shelf, phase, |offer| {
+                // Work that was not observed depends on its surroundings, which only the dead run knew.
+                if !offer.seen.is_partial
+                    && let Some((awaited, offers)) = gathering.add(offer)
+                {
                     let _ = self.enter(phase, awaited, offers);
                 }
-            }
+            });
         }
     }
 

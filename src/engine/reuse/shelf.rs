@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::ledger::Ledger;
 use crate::resume::Store;
-use crate::storage::{RawPath, is_staging, remove_all};
+use crate::storage::{RawPath, host, is_staging, remove_all};
 
 /// Dropping it removes it.
 pub struct Shelf {
@@ -24,7 +24,7 @@ impl Shelf {
         let (dir, output) = (&ledger.settings.paths.dir, &ledger.settings.output);
         // Jobs that print may run at once on two hosts, whose locks need not see each other.
         let job = &ledger.settings.job;
-        let printing = output.is_none().then_some((&job.input, &job.mapper, &job.reducer));
+        let printing = output.is_none().then(|| (host(), &job.input, &job.mapper, &job.reducer));
         let note = kept.key.hash([format!("shelves {dir:?} {output:?} {printing:?}")]);
         let mut shelves: Vec<RawPath> = kept.read(&note).unwrap_or_default();
         shelves.retain(|path| path.file_name().is_some_and(is_staging) && path.is_dir());

@@ -6,6 +6,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex};
 
+use crate::messages::error::at;
 use crate::storage::RawPath;
 use crate::sys;
 use crate::sys::sync::lock;
@@ -26,7 +27,7 @@ impl SharedFile {
             Some(file) => file.read_exact_at(buffer, offset),
             None => File::open(&*self.path).and_then(|file| file.read_exact_at(buffer, offset)),
         }
-        .map_err(|error| named(&self.path, error))
+        .map_err(|error| at(self.path.display(), error))
     }
 }
 
@@ -41,13 +42,9 @@ impl SharedFiles {
         }
         let has_room = known.len() + OTHER_DESCRIPTORS < sys::open_file_limit();
         let kept_open =
-            has_room.then(|| File::open(&**path)).transpose().map_err(|error| named(path, error))?;
+            has_room.then(|| File::open(&**path)).transpose().map_err(|error| at(path.display(), error))?;
         let file = Arc::new(SharedFile { path: path.clone(), kept_open });
         known.insert(path.clone(), file.clone());
         Ok(file)
     }
-}
-
-fn named(path: &RawPath, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

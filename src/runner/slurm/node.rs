@@ -22,10 +22,11 @@ use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Emitter, Event, JobLabel};
 use crate::resume::{Reuse, Workshop};
 use crate::stage::Bundled;
+use crate::storage::remove_all;
 use crate::sys::sync::join;
 
-/// Slurm ends a job by signalling each of its processes, and may reach a stage first. Entries wait this
-/// long, so that this process is dead before it can report what the signal did to the stage.
+/// Slurm ends a job by signalling each of its processes, and may reach a stage first. Entries and kept work
+/// wait this long, so that this process is dead before it can report what the signal did to the stage.
 const SETTLING: Duration = Duration::from_millis(150);
 const SETTLING_AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// A stage that floods its stderr is held up beyond this.
@@ -64,11 +65,9 @@ pub fn run_element(folder: &Path, batch: usize, place: usize, bundled: Bundled) 
     journal::append(&file, &[Entry::Began(node.clone())]).context(action)?;
     let element = Element { folder: &folder, plan: &plan, batch, place, node, journal };
     let job = OnceLock::new();
-    thread::scope(|scope| {
+    let ended = thread::scope(|scope| {
         let writer = scope.spawn(|| {
-            let publish = || job.get().map_or(Ok(()), |job: &JobContext| job.shared_runs.publish());
-            let beat = plan.longest_silence / BEATS;
-            keep_journal(&path, &file, entries, beat, &publish)
+            keep_journal(&path, &file, entries, plan.longest_silence / BEATS, &job)
                 .inspect_err(|_| cancel.cancel())
                 .context(action)
         });
@@ -79,7 +78,12 @@ pub fn run_element(folder: &Path, batch: usize, place: usize, bundled: Bundled) 
             .unwrap_or_else(|_| Err(Error::Failed("streamrun crashed there".into())));
         let _ = element.journal.send(ran.unwrap_or_else(Entry::Unfit));
         join(writer)
-    })
+    });
+    // A task that began just as the folder was removed has made it again.
+    if folder.plan().try_exists().is_ok_and(|is_there| !is_there) {
+        let _ = remove_all(&folder.0);
+    }
+    ended
 }
 
 impl Element<'_> {
@@ -149,15 +153,20 @@ fn name_node(error: &mut Error, node: &str) {
     }
 }
 
-/// Writes the entries, or a sign of life after a `beat` without any. `publish` comes before each write.
+/// Writes the entries, or a sign of life after a `beat` without any. The runs and kept work that they stand for go first.
 /// Fails once the journal has been removed, which is how an element learns that it is no longer wanted.
 fn keep_journal(
     path: &Path,
     journal: &File,
     entries: Receiver<Entry>,
     beat: Duration,
-    publish: &dyn Fn() -> Result<()>,
+    job: &OnceLock<JobContext>,
 ) -> io::Result<()> {
+    let shelve = || {
+        if let Some(keeper) = job.get().and_then(|job| job.keeper.as_ref()) {
+            keeper.shelve(SETTLING);
+        }
+    };
     let began = Instant::now();
     let (mut looked, mut wrote) = (began, began);
     loop {
@@ -174,11 +183,13 @@ fn keep_journal(
             looked = Instant::now();
         }
         if waiting.is_empty() {
+            shelve();
             continue;
         }
         waiting.extend(entries.try_iter().take(WAITING_ENTRIES));
         thread::sleep(if waiting.iter().any(Entry::is_failure) { SETTLING_AFTER_FAILURE } else { SETTLING });
-        publish()?;
+        shelve();
+        job.get().map_or(Ok(()), |job| job.shared_runs.publish())?;
         journal::append(journal, &waiting)?;
         wrote = Instant::now();
         if waiting.iter().any(Entry::is_last) {

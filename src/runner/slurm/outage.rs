@@ -98,5 +98,8 @@ mod tests {
         let outage = |first, last| Outage { span: Some((ago(first), ago(last))) };
         assert!(outage(2, 2).allows_a_try() && !outage(50, 2).allows_a_try());
         assert!(!outage(50, 2).is_too_long() && !Outage::default().is_too_long());
+        let mut long = outage(60 * PATIENCE_MINUTES + 1, 2);
+        long.extend();
+        assert!(long.is_too_long());
     }
 }

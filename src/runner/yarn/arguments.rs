@@ -180,6 +180,8 @@ fn properties(settings: &Settings, plan: Option<&Plan>) -> BTreeMap<String, OsSt
     if matches!(settings.order, Order::Fields(_)) {
         set(COMPARATOR, "org.apache.hadoop.mapred.lib.KeyFieldBasedComparator".into());
     }
+    // It shows that the job has finished, even if its client fails. The commit writes the real one.
+    set("mapreduce.fileoutputcommitter.marksuccessfuljobs", "true".into());
     // The cluster's site files may say otherwise.
     set(COMPRESS, settings.output_codec.is_some().to_string());
     if settings.output_codec.is_some() {

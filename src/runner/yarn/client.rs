@@ -19,6 +19,7 @@ use crate::messages::counters::Counters;
 use crate::messages::error::{Context, Error, Result};
 use crate::messages::events::{Emitter, Event};
 use crate::runner::tool;
+use crate::storage::remote::SUCCESS;
 
 pub struct Client<'a> {
     pub hadoop: Hadoop,
@@ -29,9 +30,16 @@ pub struct Client<'a> {
     pub events: &'a Emitter,
 }
 
+pub enum Ending {
+    Succeeded(Counters),
+    /// The job has made its output, but its counters are lost, as when no history server answers.
+    ClientFailed(Error),
+    Failed(Error),
+}
+
 impl Client<'_> {
     /// Puts the input of this many `bytes`, and runs the job.
-    pub async fn run(&self, bytes: u64, cancel: &CancellationToken) -> Result<Counters> {
+    pub async fn run(&self, bytes: u64, cancel: &CancellationToken) -> Ending {
         let mut log = Log::new(bytes);
         let work = async {
             self.fs(&["-D", "fs.permissions.umask-mode=077", "-put", TO_PUT, &self.folders.own]).await?;
@@ -44,10 +52,13 @@ impl Client<'_> {
         {
             self.events.emit(Event::Warning(format!("Hadoop's {id} may still be running: {error}")));
         }
-        if ran.is_err() {
-            self.clear_up(log.job_id.is_some()).await;
+        let Err(error) = ran else { return Ending::Succeeded(log.counters) };
+        let marker = format!("{}/{SUCCESS}", literal(&self.folders.output()));
+        if log.job_id.is_some() && self.fs(&["-test", "-e", &marker]).await.is_ok() {
+            return Ending::ClientFailed(error);
         }
-        ran.map(|()| log.counters)
+        self.clear_up(log.job_id.is_some()).await;
+        Ending::Failed(error)
     }
 
     /// Removes the job's own folder. A failure is worth a warning only if the cluster `was_reached`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::Arguments;
-use super::client::Client;
+use super::client::{Client, Ending};
 use super::delivery::Delivery;
 use super::folders::Folders;
 use super::hadoop::Hadoop;
@@ -57,19 +57,27 @@ impl Yarn {
         let delivery = Arc::new(Delivery { settings, stores, staging, stdout: stdout.transpose()? });
         let client = Client { hadoop, arguments, local: local.path(), folders, events: &events };
         let ran = client.run(plan.inputs.files.iter().map(|file| file.length).sum(), &cancel).await;
-        let counters = match ran {
-            Ok(counters) => counters,
-            Err(error) => {
+        let has_output = delivery.has_output();
+        let delivered = match ran {
+            Ending::Succeeded(counters) => {
+                deliver(delivery, &client, &counters, &cancel).await.map(|()| counters)
+            }
+            Ending::ClientFailed(error) => {
+                blocking(move || {
+                    drop(delivery);
+                    Err(error)
+                })
+                .await
+            }
+            Ending::Failed(error) => {
                 let _ = blocking(move || delivery.staging.keep_draft(false)).await;
                 return Err(error);
             }
         };
-        let has_output = delivery.has_output();
-        let delivered = deliver(delivery, &client, &counters, &cancel).await;
         // In Hadoop's local mode, its folder is in the temporary one.
         let can_stay = client.folders.is_in_draft || !local.path().join(&client.folders.own).exists();
         // What Hadoop has made may have taken hours, so it goes only once it is safe elsewhere.
-        let is_kept = has_output && can_stay && !matches!(delivered, Ok(()) | Err(Error::OutputClosed));
+        let is_kept = has_output && can_stay && !matches!(delivered, Ok(_) | Err(Error::OutputClosed));
         if !is_kept || client.folders.is_in_draft {
             client.clear_up(true).await;
         }
@@ -83,7 +91,7 @@ impl Yarn {
                 Err(Error::Cancelled)
             }
             Err(error) if is_kept => Err(Error::Failed(format!("{error}\n  {kept}"))),
-            other => other.map(|()| counters),
+            other => other,
         }
     }
 }

@@ -7,8 +7,9 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::draft::{Draft, Receipt};
-use super::errors::{at, invalid};
+use super::errors::invalid;
 use super::store::{COMMITTING, RemoteEntry, SUCCESS, Store, Upload};
+use crate::messages::error::at;
 use crate::storage::location::Location;
 use crate::sys::sync::lock;
 

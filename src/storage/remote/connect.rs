@@ -5,9 +5,10 @@ use std::net::Ipv6Addr;
 use std::sync::Arc;
 
 use super::checked::Checked;
-use super::errors::{at, invalid};
+use super::errors::invalid;
 use super::store::Store;
 use super::watcher::Watcher;
+use crate::messages::error::at;
 
 /// The store at `root`, such as `s3://bucket`, `s3a://bucket`, `hdfs://host:8020` or `hdfs://`.
 /// `properties` are the job's, for `fs.s3a.*`, `dfs.*` and the like. The caller keeps the result for reuse.

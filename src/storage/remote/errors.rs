@@ -4,11 +4,6 @@ use std::io::{self, ErrorKind};
 
 use super::store::COMMITTING;
 
-/// Puts the place in front of an error's text.
-pub fn at(place: &str, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{place}: {error}"))
-}
-
 pub fn invalid(message: impl Into<String>) -> io::Error {
     io::Error::new(ErrorKind::InvalidInput, message.into())
 }

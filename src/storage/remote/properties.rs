@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::io;
 use std::time::Duration;
 
-use super::errors::{at, invalid};
+use super::errors::invalid;
 use super::site_files;
+use crate::messages::error::at;
 
 /// Holds secrets, so it has no `Debug`.
 pub struct StoreProperties(pub HashMap<String, String>);

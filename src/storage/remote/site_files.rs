@@ -7,7 +7,8 @@ use std::{env, fs};
 
 use roxmltree::{Document, Node, ParsingOptions};
 
-use super::errors::{at, invalid};
+use super::errors::invalid;
+use crate::messages::error::at;
 
 const NAMES: [&str; 4] = ["core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml"];
 /// More files than this mean that some include each other.

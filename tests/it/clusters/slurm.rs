@@ -3,9 +3,10 @@
 mod hosts;
 mod site;
 
-use super::{gives_the_local_result, start, wait_until};
+use super::{gives_the_local_result, start};
 use crate::stores::place::variable;
 use crate::support::Sandbox;
+use crate::support::wait_until;
 
 const SLURM: &str = "-runner slurm";
 const COUNT: &str = "-input numbers -splitSize 20K -reducer 'uniq -c' -numReduceTasks 3";
@@ -117,8 +118,9 @@ fn failures_and_retries_read_as_they_do_locally() {
     let sandbox = sandbox();
     sandbox.script("flaky", r#"case $mapreduce_task_attempt_id in *_0) echo oops >&2; exit 3 ;; esac; cat"#);
     let job = "-input numbers -mapper ./flaky";
-    let local = sandbox.sh(&format!("streamrun {job} -output out")).fails(&["exit status 3", "| oops"]);
-    let said = sandbox.sh(&format!("streamrun {SLURM} {job} -output out")).fails(&[", on node"]).stderr;
+    let quietly = format!("{job} -output out -quiet");
+    let local = sandbox.sh(&format!("streamrun {quietly}")).fails(&["exit status 3", "| oops"]);
+    let said = sandbox.sh(&format!("streamrun {SLURM} {quietly}")).fails(&[", on node"]).stderr;
     assert_eq!(said.replace(", on node1", "").replace(", on node2", ""), local.stderr);
     assert_eq!(sandbox.names(""), ["flaky", "numbers"]);
     gives_the_local_result(&sandbox, SLURM, &format!("{job} -D mapreduce.map.maxattempts=2"));
@@ -203,4 +205,51 @@ fn resume_notices_a_variable_that_slurm_exports() {
         sandbox.sh(&format!("{job} -slurmOption --export=ALL,MODE={mode}")).succeeds();
         assert_eq!(sandbox.read("out/part-00000"), format!("{mode}\t\n"));
     }
+}
+
+/// A mapper that counts and prints, and then kills its element in the first attempt of split 5 on a node.
+fn crashing_mapper(sandbox: &Sandbox) {
+    sandbox.script(
+        "crash",
+        r#"echo reporter:counter:mine,starts,1 >&2
+cut -c1-2
+if [ "$mapreduce_task_partition" = 5 ] && [ -n "$SLURM_ARRAY_JOB_ID" ] && [ ! -e crashed ]; then
+  printf %s "$SLURMD_NODENAME" > crashed
+  kill -KILL $PPID
+  exit
+fi
+echo end"#,
+    );
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn an_element_that_crashes_is_replaced_on_another_node() {
+    let sandbox = sandbox();
+    crashing_mapper(&sandbox);
+    sandbox.script("spy/sbatch", r#"echo "$@" >> submitted; PATH=${PATH#*:}; exec sbatch "$@""#);
+    let job = format!("{COUNT} -mapper ./crash");
+    sandbox.sh(&format!("streamrun {job} -output local")).succeeds();
+    let ran = sandbox.sh(&format!("PATH=$PWD/spy:$PATH streamrun {SLURM} {job} -output out")).succeeds();
+    sandbox.sh("diff -r local out").succeeds();
+    let node = sandbox.read("crashed");
+    ran.says(&[&format!("ended as FAILED on {node}"), "starts=9\n"]);
+    sandbox.sh(&format!("grep -e 'streamrun-reduce.* --exclude={node} ' submitted")).succeeds();
+
+    sandbox.script("doomed", "kill -KILL $PPID");
+    let ran = sandbox.sh(&format!("streamrun {SLURM} -input numbers -mapper ./doomed"));
+    ran.fails(&["map task 0 was lost 5 times", "its log ends: ", "the engine was killed by SIGKILL"]);
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn with_no_answer_from_squeue_a_dead_element_is_found_by_its_silence() {
+    let sandbox = sandbox();
+    crashing_mapper(&sandbox);
+    sandbox.script("../bin/squeue", "echo 'Unable to contact slurm controller' >&2; exit 1");
+    let runner = format!("{SLURM} -D mapreduce.task.timeout=15000");
+    let [_, ran] = gives_the_local_result(&sandbox, &runner, &format!("{COUNT} -mapper ./crash"));
+    let silence = format!("has given no sign of life on {}", sandbox.read("crashed"));
+    let said = ran.says(&[&silence, "starts=9\n"]).stderr;
+    assert_eq!(said.matches("the job goes on, though squeue failed: Unable to").count(), 1, "{said}");
 }

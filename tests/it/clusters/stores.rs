@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use streamrun::internals::storage::{Paths, Stores};
 
-use super::{DOCUMENT_JOBS, EXAMPLES, UNPACK_GCIDE, WORD_COUNT, start, wait_until};
+use super::{DOCUMENT_JOBS, EXAMPLES, UNPACK_GCIDE, WORD_COUNT, start};
 use crate::stores::on_both_stores;
 use crate::stores::place::{Kind, Place, variable};
 use crate::stores::proxy::{Fate, proxy};
 use crate::support::Sandbox;
+use crate::support::wait_until;
 
 on_both_stores! {
     the_document_jobs_run,
@@ -202,15 +203,24 @@ fn a_file_that_is_open_on_hdfs_is_refused() {
 
 #[test]
 #[ignore = "needs tests/services"]
-fn an_old_output_that_a_killed_job_had_set_aside_on_hdfs_comes_back() {
-    let (place, sandbox) = (Place::new(Kind::Hdfs), Sandbox::new());
-    sandbox.write("in", "old\n").script("die", "kill -9 $PPID");
-    let job = format!("streamrun -input in -output {} -mapper", place.url());
-    assert_ne!(sandbox.sh(&format!("{job} ./die")).code, Some(0));
-    let [draft] = &place.names(&place.folder)[..] else { panic!("no draft") };
-    place.store.put(&format!("{}/{draft}/old/out/part-0", place.folder), &sandbox.path("in")).unwrap();
-    sandbox.sh(&format!("{job} cat")).fails(&["already exists"]);
-    assert_eq!((place.read("part-0"), place.staged()), (b"old\n".into(), 0));
+fn an_old_output_that_a_killed_job_had_set_aside_on_hdfs_comes_back_unless_it_was_replaced() {
+    for was_replaced in [false, true] {
+        let (place, sandbox) = (Place::new(Kind::Hdfs), Sandbox::new());
+        sandbox.write("in", "new\n").write("old", "old\n").script("die", "kill -9 $PPID");
+        let job = format!("streamrun -input in -output {} -mapper", place.url());
+        assert_ne!(sandbox.sh(&format!("{job} ./die")).code, Some(0));
+        let [draft] = &place.names(&place.folder)[..] else { panic!("no draft") };
+        let draft = format!("{}/{draft}", place.folder);
+        place.store.put(&format!("{draft}/old/out/part-00000"), &sandbox.path("old")).unwrap();
+        if was_replaced {
+            place.store.remove(&format!("{draft}/output")).unwrap();
+            sandbox.sh(&format!("{job} cat")).succeeds();
+        } else {
+            sandbox.sh(&format!("{job} cat")).fails(&["already exists"]);
+        }
+        let expected = if was_replaced { "new\t\n" } else { "old\n" };
+        assert_eq!((place.read("part-00000"), place.staged()), (expected.into(), 0));
+    }
 }
 
 /// A job on Slurm whose two reducers print this many lines of 100 bytes each.
@@ -267,7 +277,7 @@ fn the_upload_of_an_attempt_that_slurm_lost_is_aborted() {
         Fate::Pass
     });
     let ran = sandbox.sh(&format!("{job} {through}")).succeeds();
-    assert!(ran.stderr.contains("again"), "{}", ran.stderr);
+    assert!(ran.stderr.contains("ended as"), "{}", ran.stderr);
     assert_eq!((place.read("part-00000"), place.read("part-00001")), (b"a\t\n".into(), b"b\t\n".into()));
     assert_eq!((place.names(&place.folder), place.staged()), (vec!["out".into()], 0));
 }

@@ -1,9 +1,10 @@
 //! `-runner yarn`.
 
 use super::stores::{assert_same, upload};
-use super::{gives_the_local_result, start, wait_until};
+use super::{gives_the_local_result, start};
 use crate::stores::place::{Kind, Place, variable};
 use crate::support::Sandbox;
+use crate::support::wait_until;
 
 /// Puts the test cluster's commands on the sandbox's PATH, and returns the flag.
 fn yarn(sandbox: &Sandbox) -> &'static str {
@@ -110,6 +111,9 @@ fn a_finished_output_stays_until_it_is_safe_elsewhere() {
     let stderr = sandbox.sh(&format!("{job} {}", place.url())).fails(&["another job made it"]).stderr;
     sandbox.sh(&format!("streamrun -input in -mapper cat -output {}-2", place.url())).succeeds();
     read_kept(stderr);
+
+    sandbox.script("../bin/mapred", &format!("'{real}/mapred' \"$@\"; exit 5"));
+    read_kept(sandbox.sh(&format!("{job} {}-3", place.url())).fails(&["exit status: 5"]).stderr);
 }
 
 /// Hadoop's local mode is quicker, and reads and writes files in the same way.

@@ -30,7 +30,7 @@ fn an_endless_record_is_refused_with_its_place() {
     let sandbox = Sandbox::new();
     sandbox.script("endless", "echo ok; tr '\\0' x < /dev/zero");
     for (line, source) in
-        [("./endless | streamrun -mapper cat", "stdin"), ("echo | streamrun -mapper ./endless", "mapper")]
+        [("sh endless | streamrun -mapper cat", "stdin"), ("echo | streamrun -mapper ./endless", "mapper")]
     {
         let job = format!("{line} -maxRecord 1M -splitSize 2M -output out");
         sandbox.sh(&job).fails(&[source, "at byte 3", "-maxRecord"]);

@@ -102,10 +102,10 @@ fn a_task_is_tried_as_often_as_asked_and_once_by_default() {
 
 #[test]
 fn a_silent_stage_times_out() {
-    for stage in ["mapper", "combiner", "reducer"] {
+    for (stage, mapper) in [("mapper", ""), ("combiner", "-mapper NONE"), ("reducer", "-mapper NONE")] {
         let sandbox = Sandbox::new();
         let job = format!(
-            "echo a | streamrun -{stage} 'sleep 60' -mapper 'echo a' -D mapreduce.task.timeout=500 -output out"
+            "echo a | streamrun -{stage} 'sleep 60' {mapper} -D mapreduce.task.timeout=500 -output out"
         );
         sandbox.sh(&job).fails(&[stage, "timed out", "sleep 60"]);
         assert_left_nothing(&sandbox);

@@ -102,7 +102,8 @@ fn a_task_that_changes_what_it_reads_is_not_kept() {
 #[test]
 fn an_observed_stage_has_its_own_signals_children_and_status() {
     let project = project(
-        "trap 'echo got' USR1; kill -USR1 $$; (echo child) & wait; (sleep 0.1; kill -CONT $$) & kill -STOP $$; echo on",
+        "trap 'echo got' USR1; kill -USR1 $$; (echo child) & wait; \
+         (while kill -CONT $$; do sleep 0.05; done) > /dev/null 2>&1 & kill -STOP $$; kill $!; echo on",
     );
     project.resume_starts(JOB, "map");
     assert_eq!(project.read("project/out/part-00000"), "x\t\ngot\t\nchild\t\non\t\n");

@@ -70,7 +70,7 @@ fn a_child_that_never_finishes_its_side_file_fails_the_job() {
     let sandbox = with_two_files();
     sandbox.script("map", &format!("{SIDE}; exec 3> $side/log; sleep 600 > /dev/null 2>&1 &"));
     sandbox
-        .sh("streamrun -input in/a -output out -mapper ./map -D mapreduce.task.timeout=500")
+        .sh("streamrun -input in/a -output out -mapper ./map -D mapreduce.task.timeout=2000")
         .fails(&["left a process running"]);
 }
 

@@ -144,8 +144,8 @@ impl Place {
         let properties = [
             ("fs.s3a.endpoint", &*format!("http://{relay}")),
             ("fs.s3a.connection.timeout", "4s"),
-            ("fs.s3a.retry.limit", "0"),
-            ("streamrun.store.patience", "0"),
+            // One stall of the server must not fail a step that is meant to pass.
+            ("streamrun.store.patience", "10s"),
             ("ipc.client.rpc-timeout.ms", "3000"),
             ("dfs.client.socket-timeout", "3000"),
         ];

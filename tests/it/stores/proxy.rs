@@ -28,6 +28,8 @@ pub enum Fate {
     Refuse(u16, &'static str),
     /// S3's answer for a bucket that is in this region.
     Redirect(&'static str),
+    /// This body comes back with the status 200, and the server hears nothing.
+    Answer(&'static str),
     /// The connection is closed before the server hears of the request.
     Cut,
     /// No answer comes, for as long as the client waits.
@@ -65,6 +67,7 @@ fn relay(client: TcpStream, decide: &dyn Fn(&Request) -> Fate) -> io::Result<()>
     copy(reader.take(length.unwrap_or(0)), &mut body, pause)?;
     match fate {
         Fate::Cut => return Ok(()),
+        Fate::Answer(body) => return answer(&client, 200, "", body),
         Fate::Hang => return copy(&client, io::sink(), pause),
         Fate::Refuse(status, code) => return refuse(&client, &request, status, code, ""),
         Fate::Redirect(region) => {
@@ -91,18 +94,16 @@ fn copy(mut from: impl Read, mut to: impl Write, pause: Duration) -> io::Result<
     Ok(())
 }
 
-fn refuse(
-    mut client: &TcpStream,
-    request: &Request,
-    status: u16,
-    code: &str,
-    header: &str,
-) -> io::Result<()> {
+fn refuse(client: &TcpStream, request: &Request, status: u16, code: &str, header: &str) -> io::Result<()> {
     let body =
         if request.method == "HEAD" { String::new() } else { format!("<Error><Code>{code}</Code></Error>") };
+    answer(client, status, header, &body)
+}
+
+fn answer(mut client: &TcpStream, status: u16, header: &str, body: &str) -> io::Result<()> {
+    let length = body.len();
     write!(
         client,
-        "HTTP/1.1 {status} No\r\n{header}connection: close\r\ncontent-length: {}\r\n\r\n{body}",
-        body.len()
+        "HTTP/1.1 {status} Mock\r\n{header}connection: close\r\ncontent-length: {length}\r\n\r\n{body}"
     )
 }

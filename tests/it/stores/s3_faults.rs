@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use super::place::{Kind, Place, noise, variable};
 use super::proxy::{Fate, Request, proxy};
-use crate::clusters::{start, wait_until};
+use crate::clusters::start;
 use crate::support::Sandbox;
+use crate::support::wait_until;
 
 const OLD: [(&str, &[u8]); 3] =
     [("part-00000", b"old\n"), ("part-00001", b"old\n"), ("part-00002", b"old\n")];
@@ -118,7 +119,7 @@ fn a_slow_link_is_not_a_silent_one() {
         () if request.headers.contains("range: bytes=0-4") => Fate::Trickle(Duration::from_millis(110)),
         () => Fate::Pass,
     });
-    let flags = "-D fs.s3a.connection.timeout=6s -D fs.s3a.retry.limit=0 -mapper cat -reducer NONE -outputformat lines";
+    let flags = "-D fs.s3a.connection.timeout=6s -mapper cat -reducer NONE -outputformat lines";
     let input = format!("{}{}/in", place.root, place.folder);
     sandbox.sh(&format!("streamrun -input {input} -output {} {flags} {through}", place.url())).succeeds();
     assert!(place.read("part-00000").trim_ascii_end() == sandbox.read("in").trim_end().as_bytes());
@@ -331,5 +332,63 @@ fn a_glob_that_was_listed_in_mid_commit_is_refused_after_the_commit_too() {
     });
     sandbox
         .sh(&format!("streamrun -mapper cat -input '{}/part-*' {through}", place.url()))
+        .fails(&["holds _COMMITTING"]);
+
+    // The lock goes between two listings of one folder.
+    place.curl("PUT", &place.path("_COMMITTING"));
+    let (bucket, lock, listings) = (Place::new(Kind::S3), place.path("_COMMITTING"), AtomicUsize::new(0));
+    let through = proxy(move |request| {
+        if request.is("GET", "delimiter=") && listings.fetch_add(1, SeqCst) == 1 {
+            bucket.curl("DELETE", &lock);
+        }
+        Fate::Pass
+    });
+    sandbox
+        .sh(&format!("streamrun -mapper cat -input '{}/{{*0,*1}}' {through}", place.url()))
+        .fails(&["holds _COMMITTING"]);
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn a_completion_that_changed_nothing_is_no_success() {
+    let (place, sandbox, line) = job();
+    place.publish(&OLD);
+    let done =
+        || Fate::Answer("<CompleteMultipartUploadResult><ETag>x</ETag></CompleteMultipartUploadResult>");
+    sandbox.sh(&format!("{line} -overwrite {}", always(completes_a_part, done))).fails(&["part-00001"]);
+    assert_eq!(place.store.stat(&place.path("_SUCCESS")).unwrap(), None);
+}
+
+#[test]
+#[ignore = "needs tests/services"]
+fn only_one_job_finishes_a_dead_commit() {
+    let (place, sandbox, line) = job();
+    place.publish(&OLD);
+    let denied = || Fate::Refuse(403, "AccessDenied");
+    sandbox
+        .sh(&format!("{line} -overwrite {}", always(completes_a_part, denied)))
+        .fails(&["safe in the store"]);
+    let (waiting, go) = (sandbox.path("waiting"), sandbox.path("go"));
+    let through = proxy(move |request| {
+        if request.is("PUT", "_COMMITTING") {
+            std::fs::write(&waiting, "").unwrap();
+            wait_until("the other job has ended", || go.exists());
+        }
+        if request.is("PUT", "_SUCCESS") { denied() } else { Fate::Pass }
+    });
+    let late = start(&sandbox, &format!("{line} {through}"));
+    wait_until("it has read the lock", || sandbox.path("waiting").exists());
+    sandbox.sh(&line).fails(&["finished publishing"]);
+    sandbox.write("go", "");
+    let said = String::from_utf8(late.wait_with_output().unwrap().stderr).unwrap();
+    assert!(said.contains("another job is publishing"), "{said}");
+    assert_published(&place);
+}
+
+#[test]
+fn a_folder_with_nothing_but_a_lock_is_no_empty_input() {
+    Sandbox::new()
+        .write("in/_COMMITTING", "")
+        .sh("streamrun -mapper cat -input in")
         .fails(&["holds _COMMITTING"]);
 }

@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::place::variable;
-use crate::clusters::{start, wait_until};
+use crate::clusters::start;
 use crate::support::Sandbox;
+use crate::support::wait_until;
 
 /// The command, for a user who holds the ticket in this file of the service's folder.
 fn streamrun(ticket: &str) -> String {
@@ -13,6 +15,12 @@ fn streamrun(ticket: &str) -> String {
     format!(
         "HADOOP_CONF_DIR='{state}/conf' KRB5_CONFIG='{state}/krb5.conf' KRB5CCNAME='{state}/{ticket}' streamrun"
     )
+}
+
+/// One test stops the cluster's daemons, so the tests take turns.
+fn turn() -> MutexGuard<'static, ()> {
+    static CLUSTER: Mutex<()> = Mutex::new(());
+    CLUSTER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn new_folder() -> String {
@@ -28,6 +36,7 @@ fn order(name: &str) {
 #[test]
 #[ignore = "needs tests/services"]
 fn a_ticket_is_needed_and_enough() {
+    let _turn = turn();
     let (sandbox, folder) = (Sandbox::new(), new_folder());
     sandbox.sh(&format!("echo a | {} -mapper cat -output hdfs://{folder}", streamrun("ticket"))).succeeds();
     let read = format!("-mapper cat -input hdfs://pair:8020{folder}");
@@ -38,6 +47,7 @@ fn a_ticket_is_needed_and_enough() {
 #[test]
 #[ignore = "needs tests/services"]
 fn a_missing_right_is_found_before_the_work() {
+    let _turn = turn();
     let sandbox = Sandbox::new();
     sandbox.write("in", "a\n");
     let job = format!("{} -input in -mapper 'touch mapped' -overwrite -output", streamrun("ticket"));
@@ -51,6 +61,7 @@ fn a_missing_right_is_found_before_the_work() {
 #[test]
 #[ignore = "needs tests/services"]
 fn a_job_outlasts_a_failover_and_a_data_nodes_restart() {
+    let _turn = turn();
     // With a reducer, the next thing that the job does is to read. With none, it is to write.
     outlasts("stop-active", "fail-over", "NONE");
     outlasts("stop-data-node", "start-data-node", "NONE");

@@ -114,6 +114,10 @@ impl Driver<'_> {
                 let error = Error::Failed(cause.clone());
                 Event::TaskFailed { attempt, error, will_retry: true, stages: Vec::new() }
             }
+            // These merge into one warning, so that a wide array cannot crowd out all others.
+            None if element.node.is_none() => {
+                Event::Warning(format!("a Slurm job {how} before it began; others will take its tasks"))
+            }
             None => Event::Warning(format!("{cause}; others will take its tasks")),
         });
         let logged = self.submitter.folder.last_logged(*number);

@@ -25,6 +25,10 @@ impl Driver<'_> {
         }
         let open = self.backlog.open()?;
         self.may_lack_elements = !open.is_empty();
+        if open.is_empty() {
+            // A refusal that no longer matters must not use up the patience for a later one.
+            self.outage = Outage::default();
+        }
         for (avoid, tasks) in open {
             let batches = self.batches.iter().filter(|batch| batch.avoid == avoid);
             let coming = batches.flat_map(Batch::live).filter(|element| !element.has_taken_a_task).count();

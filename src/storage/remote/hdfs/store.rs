@@ -12,13 +12,16 @@ use hdfs_native::client::FileStatus;
 use super::client::Client;
 use super::open_file;
 use super::upload::{self, HdfsUpload};
+use crate::messages::error::at;
 use crate::storage::remote::draft::{Draft, Receipt};
-use crate::storage::remote::errors::{at, check_vacant};
+use crate::storage::remote::errors::check_vacant;
 use crate::storage::remote::runtime::block_on;
 use crate::storage::remote::store::{RemoteEntry, Store, Upload};
 use crate::storage::remote::watcher::Watcher;
 
 const CALLS_IN_FLIGHT: usize = 32;
+/// The blocks of data in a group, and all its blocks, under each of Hadoop's erasure codes.
+const CODED_GROUPS: [(u64, u64); 4] = [(2, 3), (3, 5), (6, 9), (10, 14)];
 
 pub struct Hdfs(Arc<Client>);
 
@@ -40,7 +43,7 @@ impl Hdfs {
         else {
             return Ok(());
         };
-        if usage.space_consumed != (usage.length / block + 1) * block * u64::from(copies) {
+        if !is_charged_as_open(usage.space_consumed, usage.length, block, copies.into()) {
             return Ok(());
         }
         let message = format!(
@@ -49,6 +52,15 @@ impl Hdfs {
         );
         Err(io::Error::new(ErrorKind::InvalidData, message))
     }
+}
+
+/// A coded file claims to have one copy. It is written a group of blocks at a time, and cannot be flushed.
+fn is_charged_as_open(charged: u64, length: u64, block: u64, copies: u64) -> bool {
+    let is_open_group = |(data, all): (u64, u64)| {
+        length.is_multiple_of(data * block) && charged == (length / (data * block) + 1) * all * block
+    };
+    charged == (length / block + 1) * block * copies
+        || (copies == 1 && CODED_GROUPS.into_iter().any(is_open_group))
 }
 
 fn entry(status: FileStatus) -> RemoteEntry {
@@ -118,5 +130,29 @@ impl Store for Hdfs {
 
     fn send(&self, draft: &Draft, name: &str, file: &Path) -> io::Result<Receipt> {
         block_on(upload::send(&self.0, draft, name, file))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BLOCK: u64 = 128 << 20;
+
+    #[test]
+    fn a_block_or_a_group_that_is_charged_in_full_is_open() {
+        // In blocks: the charge and the length. Then the copies.
+        for (charged, length, copies) in
+            [(3, 0, 3), (9, 2, 3), (1, 0, 1), (9, 0, 1), (18, 6, 1), (10, 3, 1), (14, 0, 1)]
+        {
+            assert!(is_charged_as_open(charged * BLOCK, length * BLOCK, BLOCK, copies), "{charged} {length}");
+        }
+        for (charged, length, copies) in [(0, 0, 1), (6, 2, 3), (9, 3, 3), (9, 6, 1), (15, 9, 1), (28, 20, 1)]
+        {
+            assert!(
+                !is_charged_as_open(charged * BLOCK, length * BLOCK, BLOCK, copies),
+                "{charged} {length}"
+            );
+        }
     }
 }

@@ -12,8 +12,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::client::Client;
+use crate::messages::error::at;
 use crate::storage::remote::draft::{Draft, Receipt};
-use crate::storage::remote::errors::{at, output_exists};
+use crate::storage::remote::errors::output_exists;
 use crate::storage::remote::owner::{self, DRAFT_EXPIRES};
 use crate::storage::remote::patience::is_passing;
 use crate::storage::remote::runtime::{self, block_on};
@@ -80,6 +81,10 @@ impl HdfsUpload {
 
     /// Returns the old output that a draft's folder holds, if nothing has taken its place.
     async fn put_back(&self, folder: &str) -> io::Result<()> {
+        // Once the new output has left the draft, the old one is replaced for good.
+        if self.client.status(&format!("{folder}/{STAGED}")).await?.is_none() {
+            return Ok(());
+        }
         for old in self.client.list(&format!("{folder}/{SET_ASIDE}")).await? {
             let home = format!("{}/{}", self.draft.parent(), old.path.rsplit('/').next().unwrap_or_default());
             if self.client.status(&home).await?.is_none() {

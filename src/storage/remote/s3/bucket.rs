@@ -19,7 +19,7 @@ use super::commit::{abandoned_lock, find_lock};
 use super::errors::explain;
 use super::keys::{folder_marker, key, with_marker};
 use super::settings::BucketSettings;
-use super::upload::{self, S3Upload};
+use super::upload::S3Upload;
 use super::{multipart, notes};
 use crate::storage::remote::draft::{Draft, Receipt};
 use crate::storage::remote::errors::{check_vacant, half_committed, invalid};
@@ -192,7 +192,7 @@ impl Store for Bucket {
     fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>> {
         let upload = S3Upload::new(self.client.clone(), path, overwrite)?;
         block_on(async {
-            upload::finish_interrupted(&self.client, path).await?;
+            upload.finish_interrupted().await?;
             upload.sweep().await;
             check_vacant(self.entry(&key(path)?).await?.as_ref(), overwrite)?;
             upload.prepare().await

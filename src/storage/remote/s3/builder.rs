@@ -12,7 +12,8 @@ use super::credentials::KeySource;
 use super::errors::explain;
 use super::settings::{BucketSettings, Credentials};
 use super::transport::Transport;
-use crate::storage::remote::errors::{at, invalid};
+use crate::messages::error::at;
+use crate::storage::remote::errors::invalid;
 
 /// Variables that the client library reads under the same name.
 const PASSED_ON: [&str; 7] = [

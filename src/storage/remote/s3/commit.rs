@@ -9,10 +9,11 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
 use object_store::path::Path as Key;
-use object_store::{ObjectMeta, PutMode};
+use object_store::{GetOptions, ObjectMeta, PutMode, UpdateVersion};
 use serde::{Deserialize, Serialize};
 
 use super::client::{Client, REQUESTS_IN_FLIGHT};
+use super::errors::explain;
 use super::keys::{key_in, with_marker};
 use super::multipart;
 use crate::storage::remote::draft::{Draft, Receipt};
@@ -24,8 +25,10 @@ const LOCK_EXPIRES: Duration = Duration::from_secs(3600);
 
 #[derive(Serialize, Deserialize)]
 pub struct Lock<P = Plan> {
-    /// The name of the draft that holds it.
+    /// The name of the draft whose files it publishes.
     pub draft: String,
+    /// That of the job which does so. It differs if that job has taken over from a dead one.
+    pub holder: String,
     /// None while nothing has been changed.
     pub plan: Option<P>,
 }
@@ -44,19 +47,27 @@ pub async fn find_lock(client: &Client, output: &str) -> io::Result<Option<Objec
     Ok(client.first(lock.as_ref()).await?.filter(|found| found.location == lock))
 }
 
-/// None if there is none, or it is not one of ours.
-async fn read_lock(client: &Client, output: &str) -> io::Result<Option<Lock>> {
-    let content = client.read(&key_in(output, COMMITTING)?).await?;
-    Ok(content.and_then(|content| serde_json::from_slice(&content).ok()))
+/// With the version that was read. None if there is none, or it is not one of ours.
+async fn read_lock(client: &Client, output: &str) -> io::Result<Option<(Lock, ObjectMeta)>> {
+    let Some(found) = client.get(&key_in(output, COMMITTING)?, GetOptions::default()).await? else {
+        return Ok(None);
+    };
+    let version = found.meta.clone();
+    Ok(serde_json::from_slice(&found.bytes().await.map_err(explain)?).ok().zip(Some(version)))
 }
 
 /// The lock that a dead job has left in `output`. Any other lock is an error.
-pub async fn abandoned_lock(client: &Client, output: &str) -> io::Result<Option<Lock>> {
-    let Some(found) = find_lock(client, output).await? else { return Ok(None) };
-    let written = found.last_modified.timestamp_millis();
+pub async fn abandoned_lock(client: &Client, output: &str) -> io::Result<Option<(Lock, UpdateVersion)>> {
+    if find_lock(client, output).await?.is_none() {
+        return Ok(None);
+    }
     match read_lock(client, output).await? {
-        Some(lock) if owner::is_abandoned(&lock.draft, written, LOCK_EXPIRES) => Ok(Some(lock)),
-        Some(lock) => {
+        Some((lock, version))
+            if owner::is_abandoned(&lock.holder, version.last_modified.timestamp_millis(), LOCK_EXPIRES) =>
+        {
+            Ok(Some((lock, UpdateVersion { e_tag: version.e_tag, version: None })))
+        }
+        Some((lock, _)) => {
             let by_hand = match lock.plan {
                 None => format!("delete {COMMITTING} in the folder"),
                 Some(_) => "delete the whole folder, which is incomplete".into(),
@@ -80,6 +91,8 @@ fn locked() -> io::Error {
 pub struct Commit<'a> {
     pub client: &'a Client,
     pub draft: &'a Draft,
+    /// As [`Lock::holder`].
+    pub holder: &'a str,
 }
 
 impl Commit<'_> {
@@ -88,12 +101,14 @@ impl Commit<'_> {
     }
 
     async fn write_lock(&self, plan: Option<&Plan>, mode: PutMode) -> io::Result<()> {
-        let lock = Lock { draft: self.draft.name.clone(), plan };
+        let lock = Lock { draft: self.draft.name.clone(), holder: self.holder.into(), plan };
         self.client.put(&self.key(COMMITTING)?, serde_json::to_vec(&lock)?, mode).await
     }
 
-    pub async fn take_lock(&self) -> io::Result<()> {
-        match self.write_lock(None, PutMode::Create).await {
+    /// Creates the lock, or replaces the one version of it that `mode` names.
+    pub async fn take_lock(&self, plan: Option<&Plan>, mode: PutMode) -> io::Result<()> {
+        let is_new = mode == PutMode::Create;
+        match self.write_lock(plan, mode).await {
             // A retry can run into the lock that its first try wrote.
             Err(error) if error.kind() == ErrorKind::AlreadyExists => match self.holds_lock().await? {
                 true => Ok(()),
@@ -107,19 +122,27 @@ impl Commit<'_> {
                             .into(),
                     );
                 }
-                match find_lock(self.client, &self.draft.output).await? {
-                    Some(_) => Err(locked()),
-                    None => self.write_lock(None, PutMode::Overwrite).await,
+                if find_lock(self.client, &self.draft.output).await?.is_some() == is_new {
+                    return Err(locked());
                 }
+                self.write_lock(plan, PutMode::Overwrite).await
             }
             taken => taken,
         }
     }
 
-    pub async fn holds_lock(&self) -> io::Result<bool> {
+    /// Who is publishing this draft, if anyone is.
+    pub async fn current_holder(&self) -> io::Result<Option<String>> {
         let output = &self.draft.output;
-        Ok(find_lock(self.client, output).await?.is_some()
-            && read_lock(self.client, output).await?.is_some_and(|lock| lock.draft == self.draft.name))
+        if find_lock(self.client, output).await?.is_none() {
+            return Ok(None);
+        }
+        let lock = read_lock(self.client, output).await?.map(|(lock, _)| lock);
+        Ok(lock.filter(|lock| lock.draft == self.draft.name).map(|lock| lock.holder))
+    }
+
+    async fn holds_lock(&self) -> io::Result<bool> {
+        Ok(self.current_holder().await?.as_deref() == Some(self.holder))
     }
 
     /// A process that was frozen for long may have lost its lock, and must not touch what later jobs have published.

@@ -15,8 +15,8 @@ use object_store::{Attribute, Attributes, PutMultipartOptions};
 
 use super::client::{Client, PIECES_IN_FLIGHT};
 use super::keys::key_in;
+use crate::messages::error::at;
 use crate::storage::remote::draft::{Draft, Receipt};
-use crate::storage::remote::errors::at;
 use crate::storage::remote::owner;
 use crate::storage::remote::patience::is_passing;
 use crate::storage::tree::if_present;
@@ -102,15 +102,17 @@ pub async fn complete(client: &Client, draft: &Draft, key: &Key, receipt: &Recei
     let pieces = || receipt.pieces.iter().map(|tag| PartId { content_id: tag.clone() }).collect();
     let completed = client
         .call(|session| async move { session.s3.complete_multipart(key, &receipt.place, pieces()).await });
-    let Err(error) = completed.await else { return Ok(()) };
-    if is_passing(&error) {
-        return Err(error);
-    }
-    // A store may forget an upload as soon as it is completed.
+    let refusal = match completed.await {
+        Err(error) if is_passing(&error) => return Err(error),
+        answer => answer.err(),
+    };
+    // The answer proves nothing. A store may forget an upload as soon as it is completed, and S3 may report success
+    // but keep what another request did to the key after the upload began.
     let found = client.head(key).await?.filter(|found| found.meta.size == receipt.length);
     let is_ours = found
         .is_some_and(|found| found.attributes.get(&origin()).is_some_and(|name| name.as_ref() == draft.name));
-    if is_ours { Ok(()) } else { Err(at(&receipt.name, error)) }
+    let overtaken = || io::Error::other("another has written or deleted it while this job ran");
+    if is_ours { Ok(()) } else { Err(at(&receipt.name, refusal.unwrap_or_else(overtaken))) }
 }
 
 pub async fn abort(client: &Client, key: &Key, id: &String) -> io::Result<()> {

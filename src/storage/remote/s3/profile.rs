@@ -5,7 +5,8 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use crate::storage::remote::errors::{at, invalid};
+use crate::messages::error::at;
+use crate::storage::remote::errors::invalid;
 
 type ProfileSection = HashMap<String, String>;
 

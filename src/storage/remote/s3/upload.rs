@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::try_join_all;
+use object_store::PutMode;
 use object_store::path::Path as Key;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -15,33 +16,14 @@ use super::client::{Client, REQUESTS_IN_FLIGHT};
 use super::commit::{Commit, Lock, Plan, abandoned_lock};
 use super::keys::key;
 use super::{multipart, notes};
+use crate::messages::error::at;
 use crate::storage::remote::draft::{Draft, Receipt};
-use crate::storage::remote::errors::{at, output_exists};
+use crate::storage::remote::errors::output_exists;
 use crate::storage::remote::owner::{self, DRAFT_EXPIRES};
 use crate::storage::remote::patience::is_passing;
 use crate::storage::remote::runtime::{self, block_on};
 use crate::storage::remote::store::{COMMITTING, SUCCESS, Upload};
 use crate::sys::sync::lock;
-
-/// Finishes the commit that a dead job has left half done in `output`, if any.
-pub async fn finish_interrupted(client: &Client, output: &str) -> io::Result<()> {
-    let Some(Lock { draft, plan }) = abandoned_lock(client, output).await? else { return Ok(()) };
-    let commit = Commit { client, draft: &Draft { output: output.into(), name: draft } };
-    if let Some(plan) = plan {
-        // Jobs on other machines then see a live lock, and keep out.
-        commit.announce(&plan).await?;
-        commit.carry_out(&plan).await.map_err(|error| {
-            io::Error::other(format!(
-                "an earlier job stopped while it published this output, and that cannot be finished ({error}); \
-                 delete {COMMITTING} in the folder, and run the job with -overwrite"
-            ))
-        })?;
-        client
-            .patience
-            .warn(format!("finished publishing {output}, which an earlier job had left half done"));
-    }
-    commit.unlock().await
-}
 
 pub struct S3Upload {
     client: Arc<Client>,
@@ -77,7 +59,30 @@ impl S3Upload {
     }
 
     fn steps(&self) -> Commit<'_> {
-        Commit { client: &self.client, draft: &self.draft }
+        Commit { client: &self.client, draft: &self.draft, holder: &self.draft.name }
+    }
+
+    /// Finishes the commit that a dead job has left half done in the output, if any.
+    pub async fn finish_interrupted(&self) -> io::Result<()> {
+        let (client, output) = (&*self.client, &self.draft.output);
+        let Some((Lock { draft, plan, .. }, version)) = abandoned_lock(client, output).await? else {
+            return Ok(());
+        };
+        let commit = Commit { draft: &Draft { output: output.clone(), name: draft }, ..self.steps() };
+        commit.take_lock(plan.as_ref(), PutMode::Update(version)).await?;
+        if let Some(plan) = plan {
+            commit.carry_out(&plan).await.map_err(|error| match is_passing(&error) {
+                true => unfinished(error),
+                false => io::Error::other(format!(
+                    "an earlier job stopped while it published this output, and that cannot be finished ({error}); \
+                     delete {COMMITTING} in the folder, and run the job with -overwrite"
+                )),
+            })?;
+            client
+                .patience
+                .warn(format!("finished publishing {output}, which an earlier job had left half done"));
+        }
+        commit.unlock().await
     }
 
     /// Tries the rights that the commit will need, with requests that no reader can notice.
@@ -124,12 +129,13 @@ impl S3Upload {
     async fn is_in_mid_commit(&self, sibling: &str) -> io::Result<bool> {
         let client = &*self.client;
         let Some(output) = notes::output_of(client, &self.draft, sibling).await? else { return Ok(false) };
-        Commit { client, draft: &Draft { output, name: sibling.into() } }.holds_lock().await
+        let commit = Commit { draft: &Draft { output, name: sibling.into() }, ..self.steps() };
+        Ok(commit.current_holder().await?.is_some())
     }
 
     async fn publish(&mut self, marker: bool) -> io::Result<()> {
         self.stage = Stage::Locking;
-        self.steps().take_lock().await?;
+        self.steps().take_lock(None, PutMode::Create).await?;
         let old = self.old_objects().await?;
         let replaces = !old.is_empty();
         if replaces && !self.overwrite {
@@ -202,13 +208,18 @@ impl S3Upload {
         match &self.stage {
             Stage::Replacing => return Ok(()),
             Stage::Published(ids) => return notes::clear(client, &self.draft, ids.iter()).await,
-            Stage::Locking | Stage::Adding(_) if steps.holds_lock().await? => {
-                if let Stage::Adding(plan) = &self.stage {
-                    steps.undo(plan).await?;
+            Stage::Locking | Stage::Adding(_) => match steps.current_holder().await? {
+                Some(holder) if holder == self.draft.name => {
+                    if let Stage::Adding(plan) = &self.stage {
+                        steps.undo(plan).await?;
+                    }
+                    steps.unlock().await?;
                 }
-                steps.unlock().await?;
-            }
-            _ => {}
+                // A job that took this one for dead is publishing its uploads.
+                Some(_) => return Ok(()),
+                None => {}
+            },
+            Stage::Sending => {}
         }
         // These are known even where there are no notes.
         let mut uploads: Vec<(Key, String)> = Vec::new();

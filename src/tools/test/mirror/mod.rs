@@ -15,6 +15,7 @@ pub use survey::Wanted;
 use survey::{Image, Survey};
 use walkdir::WalkDir;
 
+use crate::messages::error::at;
 use crate::storage::{Location, if_present, remove_all};
 use crate::sys;
 
@@ -76,9 +77,7 @@ impl Mirrors {
         let mut mirror = Mirror { root: folder.join(ROOT), folder, mounted: Vec::new(), pristine: 0 };
         fs::create_dir_all(&mirror.root)?;
         for (real, image) in &self.survey.images {
-            mirror
-                .add(real, image)
-                .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", real.display())))?;
+            mirror.add(real, image).map_err(|error| at(real.display(), error))?;
         }
         mirror.pristine = mirror.snapshot()?;
         Ok(mirror)

@@ -3,7 +3,8 @@
 //! No test counts on a time. A stage that must be slow waits for a file, or for the other tasks.
 
 use super::site::Site;
-use crate::clusters::{EXAMPLES, wait_until};
+use crate::clusters::EXAMPLES;
+use crate::support::wait_until;
 
 const JOB: &str = "streamrun -runner slurm -input in -output out -reducer cat -numReduceTasks 2";
 /// Slurm 23.02 changed the third column from a wait status to `STATUS:SIGNAL`.
@@ -226,7 +227,8 @@ for element in 0 1; do scontrol update JobId=${id}_$element StartTime=now 2>/dev
 fn an_element_that_is_requeued_after_its_work_does_not_stay_in_the_queue() {
     let site = Site::new();
     let wait = "wait_for '[ -e ../go ]'";
-    mapper(&site, &format!("if [ $task = 0 ]; then {wait}; else tell ended.$task $element; fi"));
+    let other = "wait_for 'ls ../started | grep -q ^0'; tell ended.$task $element";
+    mapper(&site, &format!("if [ $task = 0 ]; then {wait}; else {other}; fi"));
     let job = site.start(&format!("{JOB} -mapper ./map -slurmJobs 2"));
     site.wait_for("../ended/7");
     let other = site.files.read("../ended.7");

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-use crate::clusters::wait_until;
 use crate::stores::place::variable;
+use crate::support::wait_until;
 use crate::support::{Ran, STREAMRUN, Sandbox};
 
 /// The tests drain the partition and count on all four CPUs, so they take turns.

@@ -283,9 +283,12 @@ fn groups_stay_whole_if_their_keys_are_longer_than_a_boundary() {
 }
 
 #[test]
-fn own_code_gives_each_worker_one_task_to_start_with() {
+fn own_code_starts_with_a_workers_whole_share_of_a_file() {
     let sandbox = with_numbers(4000);
     let job = "streamrun -input in -splitSize 2K -workers 2 -verbose -reducer cat -mapper";
     sandbox.sh(&format!("{job} NONE")).prints(&sandbox.read("in")).says(&["map phase started, with 2 tasks"]);
     sandbox.sh(&format!("{job} cat")).says(&["map phase started, with 14 tasks"]);
+    let files =
+        "mkdir files; split -l 1000 in files/; streamrun -input files -workers 2 -verbose -mapper NONE";
+    sandbox.sh(files).says(&["map phase started, with 4 tasks"]);
 }

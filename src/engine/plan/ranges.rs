@@ -8,31 +8,42 @@ use crate::job::{Cutting, Settings};
 use crate::messages::error::Result;
 
 const MAX_BATCH: usize = 256;
-const LARGEST_BATCH: u64 = 1 << 30;
+/// More would save little, and progress is told in tasks.
+const MOST_SPLITS_OF_A_FILE: usize = 8;
+/// On a cluster, each task costs each reducer a read of a shared file. Large tasks make those reads few and long.
+const LARGEST_CLUSTER_BATCH: u64 = 1 << 30;
 
 /// Groups neighbouring splits into tasks. Each split still gets a mapper process of its own,
 /// but they share a sort buffer, which makes for fewer runs and fewer starts of the combiner.
 pub fn batches(settings: &Settings, splits: Vec<Split>, workers: usize, is_local: bool) -> Vec<Vec<Split>> {
     // A failed attempt cannot be taken back out of a shared buffer.
     let may_rerun = settings.map_attempts > 1 || settings.job.skip_bad.is_some();
-    let share = splits.iter().map(Split::length).sum::<u64>() / workers as u64;
+    let may_share = !may_rerun && settings.reducers > 0;
     let (least_tasks, most_bytes) = match settings.combine {
         // What a combiner sees must not depend on the machine.
         Some(_) => (32, settings.split_size),
-        // Each task costs each reducer a read of a shared file, but no task can take over from another.
-        None if !is_local => (32 * workers, LARGEST_BATCH),
-        // A worker that is through takes over from the others, so each can start with its whole share.
-        None if settings.map_cutting == Cutting::OwnCode => (1, LARGEST_BATCH.min(share + share / 8)),
-        None => (8 * workers, settings.split_size),
+        None if is_local => (8 * workers, settings.split_size),
+        // No task can take over from another there, so there are more of them.
+        None => (32 * workers, LARGEST_CLUSTER_BATCH),
     };
-    let most_splits =
-        if may_rerun || settings.reducers == 0 { 1 } else { (splits.len() / least_tasks).min(MAX_BATCH) };
+    let most_splits = if may_share { (splits.len() / least_tasks).min(MAX_BATCH) } else { 1 };
+    // In streamrun's own code an idle worker takes over, so a task may start with a worker's whole share of a file.
+    let runs_on =
+        may_share && is_local && settings.map_cutting == Cutting::OwnCode && settings.job.keep.is_none();
+    let share = splits.iter().map(Split::length).sum::<u64>() / workers as u64;
     let mut batches: Vec<Vec<Split>> = Vec::new();
     let mut bytes = 0;
     for split in splits {
         bytes += split.length();
+        let has_room = |batch: &[Split]| batch.len() < most_splits && bytes <= most_bytes;
+        let goes_on = |batch: &[Split]| {
+            runs_on
+                && batch.len() < MOST_SPLITS_OF_A_FILE
+                && bytes <= share + share / 8
+                && batch.last().is_some_and(|last| runs_into(last, &split))
+        };
         match batches.last_mut() {
-            Some(last) if last.len() < most_splits && bytes <= most_bytes => last.push(split),
+            Some(last) if has_room(last) || goes_on(last) => last.push(split),
             _ => {
                 bytes = split.length();
                 batches.push(vec![split]);
@@ -42,14 +53,15 @@ pub fn batches(settings: &Settings, splits: Vec<Split>, workers: usize, is_local
     batches
 }
 
+fn runs_into(split: &Split, next: &Split) -> bool {
+    split.pieces.last().is_some_and(|end| end.runs_into(&next.pieces[0]))
+}
+
 /// Joins the splits that one process may run on through: those of one file, or all if files are combined.
 pub fn join_neighbours(splits: Vec<Split>, across_files: bool) -> Vec<Split> {
     let mut joined: Vec<Split> = Vec::new();
     for split in splits {
-        let goes_on = |last: &&mut Split| {
-            across_files || last.pieces.last().is_some_and(|end| end.runs_into(&split.pieces[0]))
-        };
-        match joined.last_mut().filter(goes_on) {
+        match joined.last_mut().filter(|last| across_files || runs_into(last, &split)) {
             Some(last) => last.pieces.extend(split.pieces),
             None => joined.push(split),
         }

@@ -76,7 +76,7 @@ impl Store for Checked {
 
     fn send(&self, draft: &Draft, name: &str, file: &Path) -> io::Result<Receipt> {
         let sent = check_name(name).and_then(|()| self.store.send(draft, name, file));
-        sent.map_err(|error| at(&format!("{}{}/{name}", self.root, draft.output), error))
+        sent.map_err(|error| at(format!("{}{}/{name}", self.root, draft.output), error))
     }
 
     fn begin(&self, path: &str, overwrite: bool) -> io::Result<Box<dyn Upload>> {
@@ -118,7 +118,7 @@ impl CheckedUpload {
     fn take(&self, name: &str, step: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
         check_name(name).map_err(|error| at(&self.url, error))?;
         lock(&self.unfinished).insert(name.to_owned());
-        step().map_err(|error| at(&format!("{}/{name}", self.url), error))?;
+        step().map_err(|error| at(format!("{}/{name}", self.url), error))?;
         lock(&self.unfinished).remove(name);
         Ok(())
     }

@@ -103,7 +103,7 @@ fn beside(file: &Path, reference: &str) -> PathBuf {
 
 fn read(file: &Path) -> io::Result<String> {
     // A missing file must not pass for a missing input.
-    let named = |error| at(&file.to_string_lossy(), io::Error::new(ErrorKind::InvalidInput, error));
+    let named = |error| at(file.display(), io::Error::new(ErrorKind::InvalidInput, error));
     fs::read_to_string(file).map_err(named)
 }
 

@@ -355,7 +355,9 @@ fn a_completion_that_changed_nothing_is_no_success() {
     place.publish(&OLD);
     let done =
         || Fate::Answer("<CompleteMultipartUploadResult><ETag>x</ETag></CompleteMultipartUploadResult>");
-    sandbox.sh(&format!("{line} -overwrite {}", always(completes_a_part, done))).fails(&["part-00001"]);
+    sandbox
+        .sh(&format!("{line} -overwrite {}", always(completes_a_part, done)))
+        .fails(&["part-00001: another has", "delete _COMMITTING"]);
     assert_eq!(place.store.stat(&place.path("_SUCCESS")).unwrap(), None);
 }
 

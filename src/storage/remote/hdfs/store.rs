@@ -92,7 +92,7 @@ impl Store for Hdfs {
     }
 
     fn put(&self, path: &str, file: &Path) -> io::Result<()> {
-        let content = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
+        let content = File::open(file).map_err(|error| at(file.display(), error))?;
         let upload = HdfsUpload::new(self.0.clone(), path, true)?;
         let copy = format!("{}/file", upload.draft().folder());
         block_on(async {

@@ -29,7 +29,7 @@ const SET_ASIDE: &str = "old";
 const KEEP: &str = "keep";
 
 pub async fn send(client: &Client, draft: &Draft, name: &str, file: &Path) -> io::Result<Receipt> {
-    let content = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
+    let content = File::open(file).map_err(|error| at(file.display(), error))?;
     let place = format!("{}/sent-{:016x}", draft.folder(), sys::random());
     let length = client.write(&place, Some(&content)).await?;
     Ok(Receipt { name: name.into(), length, place, pieces: Vec::new() })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -59,7 +59,7 @@ pub async fn send(
     note: impl AsyncFnOnce(&Key, &str) -> io::Result<()>,
 ) -> io::Result<Receipt> {
     let key = &key_in(&draft.output, name)?;
-    let file = File::open(file).map_err(|error| at(&file.to_string_lossy(), error))?;
+    let file = File::open(file).map_err(|error| at(file.display(), error))?;
     let length = file.metadata()?.len();
     let piece_size = SMALLEST_PIECE.max(length.div_ceil(MOST_PIECES));
     let id = begin(client, draft, key).await?;
@@ -97,7 +97,7 @@ pub async fn put(client: &Client, path: &str, file: &Path) -> io::Result<()> {
     completed
 }
 
-/// Makes an upload the object `key`. This can be done twice.
+/// Makes an upload the object `key`. This can be done twice. `InvalidData` means that the upload is used up.
 pub async fn complete(client: &Client, draft: &Draft, key: &Key, receipt: &Receipt) -> io::Result<()> {
     let pieces = || receipt.pieces.iter().map(|tag| PartId { content_id: tag.clone() }).collect();
     let completed = client
@@ -108,10 +108,14 @@ pub async fn complete(client: &Client, draft: &Draft, key: &Key, receipt: &Recei
     };
     // The answer proves nothing. A store may forget an upload as soon as it is completed, and S3 may report success
     // but keep what another request did to the key after the upload began.
-    let found = client.head(key).await?.filter(|found| found.meta.size == receipt.length);
+    let found = match client.head(key).await {
+        Err(error) if refusal.is_none() && error.kind() == ErrorKind::PermissionDenied => return Ok(()),
+        found => found?.filter(|found| found.meta.size == receipt.length),
+    };
     let is_ours = found
         .is_some_and(|found| found.attributes.get(&origin()).is_some_and(|name| name.as_ref() == draft.name));
-    let overtaken = || io::Error::other("another has written or deleted it while this job ran");
+    let overtaken =
+        || io::Error::new(ErrorKind::InvalidData, "another has written or deleted it while this job ran");
     if is_ours { Ok(()) } else { Err(at(&receipt.name, refusal.unwrap_or_else(overtaken))) }
 }
 

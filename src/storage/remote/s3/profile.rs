@@ -23,7 +23,7 @@ pub fn load(variables: &HashMap<String, String>) -> io::Result<ProfileSection> {
         };
         let text = match fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
-            other => other.map_err(|error| at(&path.to_string_lossy(), error))?,
+            other => other.map_err(|error| at(path.display(), error))?,
         };
         let is_wanted = |title: &str| match title.strip_prefix("profile ") {
             Some(rest) if file == "config" => rest.trim().trim_matches('"') == name,

@@ -74,8 +74,9 @@ impl S3Upload {
             commit.carry_out(&plan).await.map_err(|error| match is_passing(&error) {
                 true => unfinished(error),
                 false => io::Error::other(format!(
-                    "an earlier job stopped while it published this output, and that cannot be finished ({error}); \
-                     delete {COMMITTING} in the folder, and run the job with -overwrite"
+                    "an earlier job stopped while it published this output, and that cannot be finished \
+                     ({error}); {}",
+                    start_afresh()
                 )),
             })?;
             client
@@ -90,7 +91,7 @@ impl S3Upload {
         let (client, probe) = (&*self.client, self.steps().key(&self.draft.name)?);
         let lacking = |right: &str, error: io::Error| match is_passing(&error) {
             true => error,
-            false => at(&format!("cannot {right} here"), error),
+            false => at(format!("cannot {right} here"), error),
         };
         let id =
             multipart::begin(client, &self.draft, &probe).await.map_err(|error| lacking("write", error))?;
@@ -233,7 +234,14 @@ impl S3Upload {
     }
 }
 
+fn start_afresh() -> String {
+    format!("delete {COMMITTING} in the folder, and run the job with -overwrite")
+}
+
 fn unfinished(error: io::Error) -> io::Error {
+    if error.kind() == ErrorKind::InvalidData {
+        return io::Error::other(format!("{error}; {}", start_afresh()));
+    }
     let message = format!(
         "{error}; the new files are safe in the store, and the next job with this output first finishes publishing them"
     );

@@ -25,7 +25,7 @@ fuzz_target!(|input: (u8, &[u8], &[u8])| {
     let (choice, words, keys) = input;
     let separator = pick(&[",", "\0", "::"], choice).as_bytes();
     let _ = KeySpec::parse(&String::from_utf8_lossy(words), separator);
-    let options: String = words.iter().map(|&word| pick(&WORDS, word)).collect();
+    let options: String = words.iter().take(60).map(|&word| pick(&WORDS, word)).collect();
     let Ok(spec) = KeySpec::parse(&options, separator) else { return };
 
     let mut settings = Settings::of(&Job::default()).unwrap();

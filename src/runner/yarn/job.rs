@@ -58,6 +58,11 @@ impl Yarn {
         let client = Client { hadoop, arguments, local: local.path(), folders, events: &events };
         let ran = client.run(plan.inputs.files.iter().map(|file| file.length).sum(), &cancel).await;
         let has_output = delivery.has_output();
+        let place = if matches!(ran, Ending::ClientFailed(_)) {
+            client.folders.output()
+        } else {
+            client.folders.kept()
+        };
         let delivered = match ran {
             Ending::Succeeded(counters) => {
                 deliver(delivery, &client, &counters, &cancel).await.map(|()| counters)
@@ -81,10 +86,7 @@ impl Yarn {
         if !is_kept || client.folders.is_in_draft {
             client.clear_up(true).await;
         }
-        let kept = format!(
-            "Hadoop's finished output is kept in {}, for you to move or remove",
-            client.folders.kept()
-        );
+        let kept = format!("Hadoop's finished output is kept in {place}, for you to move or remove");
         match delivered {
             Err(Error::Cancelled) if is_kept => {
                 events.emit(Event::Warning(kept));

@@ -116,7 +116,7 @@ impl Driver<'_> {
             }
             // These merge into one warning, so that a wide array cannot crowd out all others.
             None if element.node.is_none() => {
-                Event::Warning(format!("a Slurm job {how} before it began; others will take its tasks"))
+                Event::Warning(format!("a Slurm job {how}; others will take its tasks"))
             }
             None => Event::Warning(format!("{cause}; others will take its tasks")),
         });

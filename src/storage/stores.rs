@@ -205,7 +205,7 @@ impl Stores {
         Ok(found)
     }
 
-    /// Fails if a remote file is still being written or committed, so that reading it could give a wrong result.
+    /// Fails if a file is still being written or committed, so that reading it could give a wrong result.
     /// `folders` were read whole, and count even if they gave no file.
     pub fn check_finished(&self, files: &[Listed], folders: &[Location]) -> io::Result<()> {
         let is_read = |locked: &&Location| {

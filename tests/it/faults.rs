@@ -13,8 +13,7 @@ use std::process::{Child, ExitStatus, Stdio};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use crate::support::Sandbox;
-use crate::support::wait_until;
+use crate::support::{Sandbox, wait_until};
 
 /// Copies its input, and then waits for the file `go`.
 const GATE: &str = "cat; touch waiting; until [ -e go ]; do sleep 0.01; done";

@@ -140,6 +140,7 @@ impl Ran {
     }
 }
 
+/// The limit only turns a hang into a failure.
 #[track_caller]
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     let began = Instant::now();

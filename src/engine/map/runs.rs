@@ -33,7 +33,6 @@ pub struct RunMaker<'a> {
     env: &'a StageEnv<'a>,
     schema: Schema,
     keying: Keying<'a>,
-
     saw_value: AtomicBool,
     first_key: OnceLock<Vec<u8>>,
 }

@@ -28,7 +28,7 @@ pub fn batches(settings: &Settings, splits: Vec<Split>, workers: usize, is_local
     };
     let most_splits = if may_share { (splits.len() / least_tasks).min(MAX_BATCH) } else { 1 };
     // In streamrun's own code an idle worker takes over, so a task may start with a worker's whole share of a file.
-    let runs_on =
+    let takes_whole_share =
         may_share && is_local && settings.map_cutting == Cutting::OwnCode && settings.job.keep.is_none();
     let share = splits.iter().map(Split::length).sum::<u64>() / workers as u64;
     let mut batches: Vec<Vec<Split>> = Vec::new();
@@ -37,7 +37,7 @@ pub fn batches(settings: &Settings, splits: Vec<Split>, workers: usize, is_local
         bytes += split.length();
         let has_room = |batch: &[Split]| batch.len() < most_splits && bytes <= most_bytes;
         let goes_on = |batch: &[Split]| {
-            runs_on
+            takes_whole_share
                 && batch.len() < MOST_SPLITS_OF_A_FILE
                 && bytes <= share + share / 8
                 && batch.last().is_some_and(|last| runs_into(last, &split))

@@ -24,7 +24,6 @@ struct Chunk {
 #[derive(Clone, Debug, Default)]
 pub struct Held {
     chunks: Arc<[Chunk]>,
-
     _reservation: Option<Arc<Reservation>>,
 }
 

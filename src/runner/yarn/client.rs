@@ -30,7 +30,7 @@ pub struct Client<'a> {
     pub events: &'a Emitter,
 }
 
-pub enum Ending {
+pub enum HadoopOutcome {
     Succeeded(Counters),
     /// The job has made its output, but its counters are lost, as when no history server answers.
     ClientFailed(Error),
@@ -39,7 +39,7 @@ pub enum Ending {
 
 impl Client<'_> {
     /// Puts the input of this many `bytes`, and runs the job.
-    pub async fn run(&self, bytes: u64, cancel: &CancellationToken) -> Ending {
+    pub async fn run(&self, bytes: u64, cancel: &CancellationToken) -> HadoopOutcome {
         let mut log = Log::new(bytes);
         let work = async {
             self.fs(&["-D", "fs.permissions.umask-mode=077", "-put", TO_PUT, &self.folders.own]).await?;
@@ -52,13 +52,13 @@ impl Client<'_> {
         {
             self.events.emit(Event::Warning(format!("Hadoop's {id} may still be running: {error}")));
         }
-        let Err(error) = ran else { return Ending::Succeeded(log.counters) };
+        let Err(error) = ran else { return HadoopOutcome::Succeeded(log.counters) };
         let marker = format!("{}/{SUCCESS}", literal(&self.folders.output()));
         if log.job_id.is_some() && self.fs(&["-test", "-e", &marker]).await.is_ok() {
-            return Ending::ClientFailed(error);
+            return HadoopOutcome::ClientFailed(error);
         }
         self.clear_up(log.job_id.is_some()).await;
-        Ending::Failed(error)
+        HadoopOutcome::Failed(error)
     }
 
     /// Removes the job's own folder. A failure is worth a warning only if the cluster `was_reached`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::Arguments;
-use super::client::{Client, Ending};
+use super::client::{Client, HadoopOutcome};
 use super::delivery::Delivery;
 use super::folders::Folders;
 use super::hadoop::Hadoop;
@@ -58,23 +58,23 @@ impl Yarn {
         let client = Client { hadoop, arguments, local: local.path(), folders, events: &events };
         let ran = client.run(plan.inputs.files.iter().map(|file| file.length).sum(), &cancel).await;
         let has_output = delivery.has_output();
-        let place = if matches!(ran, Ending::ClientFailed(_)) {
+        let place = if matches!(ran, HadoopOutcome::ClientFailed(_)) {
             client.folders.output()
         } else {
             client.folders.kept()
         };
         let delivered = match ran {
-            Ending::Succeeded(counters) => {
+            HadoopOutcome::Succeeded(counters) => {
                 deliver(delivery, &client, &counters, &cancel).await.map(|()| counters)
             }
-            Ending::ClientFailed(error) => {
+            HadoopOutcome::ClientFailed(error) => {
                 blocking(move || {
                     drop(delivery);
                     Err(error)
                 })
                 .await
             }
-            Ending::Failed(error) => {
+            HadoopOutcome::Failed(error) => {
                 let _ = blocking(move || delivery.staging.keep_draft(false)).await;
                 return Err(error);
             }

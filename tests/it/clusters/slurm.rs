@@ -5,8 +5,7 @@ mod site;
 
 use super::{gives_the_local_result, start};
 use crate::stores::place::variable;
-use crate::support::Sandbox;
-use crate::support::wait_until;
+use crate::support::{Sandbox, wait_until};
 
 const SLURM: &str = "-runner slurm";
 const COUNT: &str = "-input numbers -splitSize 20K -reducer 'uniq -c' -numReduceTasks 3";

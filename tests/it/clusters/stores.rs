@@ -12,8 +12,7 @@ use super::{DOCUMENT_JOBS, EXAMPLES, UNPACK_GCIDE, WORD_COUNT, start};
 use crate::stores::on_both_stores;
 use crate::stores::place::{Kind, Place, variable};
 use crate::stores::proxy::{Fate, proxy};
-use crate::support::Sandbox;
-use crate::support::wait_until;
+use crate::support::{Sandbox, wait_until};
 
 on_both_stores! {
     the_document_jobs_run,

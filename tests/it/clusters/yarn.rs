@@ -3,8 +3,7 @@
 use super::stores::{assert_same, upload};
 use super::{gives_the_local_result, start};
 use crate::stores::place::{Kind, Place, variable};
-use crate::support::Sandbox;
-use crate::support::wait_until;
+use crate::support::{Sandbox, wait_until};
 
 /// Puts the test cluster's commands on the sandbox's PATH, and returns the flag.
 fn yarn(sandbox: &Sandbox) -> &'static str {

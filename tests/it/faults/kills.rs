@@ -12,8 +12,7 @@ use rustix::process::{PidfdFlags, pidfd_open, pidfd_send_signal};
 
 use super::{Background, GATE, assert_left_nothing, assert_no_litter, litter};
 use crate::engine::numbered;
-use crate::support::Sandbox;
-use crate::support::wait_until;
+use crate::support::{Sandbox, wait_until};
 
 /// Starts a plain child, one that ignores signals, and a daemon in a session of its own.
 const PARENT: &str = "{ sleep 100 & (trap '' TERM HUP INT; sleep 100) &

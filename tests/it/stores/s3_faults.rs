@@ -7,8 +7,7 @@ use std::time::Duration;
 use super::place::{Kind, Place, noise, variable};
 use super::proxy::{Fate, Request, proxy};
 use crate::clusters::start;
-use crate::support::Sandbox;
-use crate::support::wait_until;
+use crate::support::{Sandbox, wait_until};
 
 const OLD: [(&str, &[u8]); 3] =
     [("part-00000", b"old\n"), ("part-00001", b"old\n"), ("part-00002", b"old\n")];

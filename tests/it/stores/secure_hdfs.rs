@@ -6,8 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::place::variable;
 use crate::clusters::start;
-use crate::support::Sandbox;
-use crate::support::wait_until;
+use crate::support::{Sandbox, wait_until};
 
 /// The command, for a user who holds the ticket in this file of the service's folder.
 fn streamrun(ticket: &str) -> String {

@@ -114,11 +114,11 @@ impl Driver<'_> {
                 let error = Error::Failed(cause.clone());
                 Event::TaskFailed { attempt, error, will_retry: true, stages: Vec::new() }
             }
-            // These merge into one warning, so that a wide array cannot crowd out all others.
-            None if element.node.is_none() => {
-                Event::Warning(format!("a Slurm job {how}; others will take its tasks"))
+            None => {
+                // Those that never began share one warning, so that a wide array cannot crowd out all others.
+                let loss = if element.node.is_some() { cause.clone() } else { format!("a Slurm job {how}") };
+                Event::Warning(format!("{loss}; others will take its tasks"))
             }
-            None => Event::Warning(format!("{cause}; others will take its tasks")),
         });
         let logged = self.submitter.folder.last_logged(*number);
         self.last_loss = logged.map_or(cause.clone(), |line| format!("{cause}\n  its log ends: {line}"));

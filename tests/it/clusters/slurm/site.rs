@@ -6,8 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use crate::stores::place::variable;
-use crate::support::wait_until;
-use crate::support::{Ran, STREAMRUN, Sandbox};
+use crate::support::{Ran, STREAMRUN, Sandbox, wait_until};
 
 /// The tests drain the partition and count on all four CPUs, so they take turns.
 static CLUSTER: Mutex<()> = Mutex::new(());
